@@ -1,0 +1,205 @@
+//! What the shim tells the lab about one process.
+
+use std::borrow::Cow;
+
+use crate::{Call, Code, Kind};
+
+/// The kernel's id for a thread.
+pub type ThreadId = u32;
+/// A hash of a call stack, defined by an earlier [`Event::Stack`].
+pub type StackId = u64;
+
+/// `CU_STREAM_LEGACY`. The log never holds the null stream, only this or [`PER_THREAD_STREAM`].
+pub const LEGACY_STREAM: u64 = 1;
+/// `CU_STREAM_PER_THREAD`.
+pub const PER_THREAD_STREAM: u64 = 2;
+
+#[derive(Clone, PartialEq, Debug)]
+pub enum Event<'a> {
+    Enter(Enter<'a>),
+    /// Ends the innermost call of its thread.
+    Leave(Leave),
+    /// The first event of a log. `cuda_parent` is the process whose CUDA state this one inherited.
+    Start {
+        cuda_parent: Option<u32>,
+    },
+    /// Comes before a thread's first call.
+    Thread {
+        thread: ThreadId,
+        pthread: u64,
+    },
+    /// A thread was joined after exit began.
+    Joined {
+        pthread: u64,
+    },
+    Phase {
+        thread: ThreadId,
+        phase: Phase,
+    },
+    /// The host callback that was queued with this [`Operand::Callback`] is about to run.
+    Callback {
+        token: u64,
+    },
+    /// The shim kept this stale value from being handed out again.
+    SetAside {
+        kind: Kind,
+        value: u64,
+    },
+    /// The process is about to die of this signal. May come again with a stack.
+    Signal {
+        thread: ThreadId,
+        number: i32,
+        stack: StackId,
+    },
+    /// What `main` returned or `exit` was given.
+    ExitStatus(u8),
+    /// An executable or a library, loaded at `span` and shifted by `bias`.
+    Object {
+        span: Span,
+        bias: u64,
+        path: Cow<'a, str>,
+    },
+    /// Return addresses and Python lines, innermost first.
+    Stack {
+        id: StackId,
+        frames: Cow<'a, [u64]>,
+        python: Vec<PythonLine>,
+    },
+    Notice {
+        notice: Notice,
+        text: String,
+    },
+}
+
+/// A call that is about to be forwarded.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub struct Enter<'a> {
+    pub thread: ThreadId,
+    pub call: Call,
+    pub origin: Origin,
+    pub stack: StackId,
+    /// The thread's current context, or 0.
+    pub context: u64,
+    pub operands: &'a [Operand],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
+pub struct Origin {
+    pub cudart: bool,
+    pub callback: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub struct Leave {
+    pub thread: ThreadId,
+    pub code: Code,
+    /// The handle that the call made, or 0.
+    pub made: u64,
+    pub effects: Effects,
+}
+
+/// What a call did that its result does not show. The shim asks the driver for these.
+#[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
+pub struct Effects {
+    pub context_born: bool,
+    pub context_died: bool,
+    pub broke_capture: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Operand {
+    Handle(Kind, u64),
+    Read(Span),
+    Write(Span),
+    /// An eight-byte kernel argument that could be an address.
+    Pointer(u64),
+    Bytes(u64),
+    /// A device ordinal or flags.
+    Number(u32),
+    Callback(u64),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Span {
+    pub start: u64,
+    pub len: u64,
+}
+
+impl Span {
+    pub fn end(self) -> u64 {
+        self.start.saturating_add(self.len)
+    }
+
+    pub fn contains(self, address: u64) -> bool {
+        (self.start..self.end()).contains(&address)
+    }
+
+    pub fn covers(self, other: Span) -> bool {
+        self.start <= other.start && other.end() <= self.end()
+    }
+
+    pub fn overlaps(self, other: Span) -> bool {
+        self.start.max(other.start) < self.end().min(other.end())
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub struct PythonLine {
+    pub file: String,
+    pub function: String,
+    pub line: u32,
+}
+
+/// How far a process has come in ending.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, Debug)]
+pub enum Phase {
+    #[default]
+    Running,
+    /// Python is finalizing, still inside `main`.
+    Interpreter,
+    /// `main` returned or `exit` was called.
+    ThreadLocals,
+    Handlers,
+    /// The driver's own exit handler is next.
+    DriverShutdown,
+    DriverGone,
+}
+
+impl Phase {
+    pub const ALL: [Phase; 6] = {
+        use Phase::*;
+        [Running, Interpreter, ThreadLocals, Handlers, DriverShutdown, DriverGone]
+    };
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Phase::Running => "before exit",
+            Phase::Interpreter => "Python finalization",
+            Phase::ThreadLocals => "thread-local destructors",
+            Phase::Handlers => "static destructors and exit handlers",
+            Phase::DriverShutdown => "driver shutdown",
+            Phase::DriverGone => "after driver shutdown",
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Notice {
+    /// The run cannot be judged, for the reason in the text.
+    CannotJudge,
+    /// An object whose cudart is not watched: its path, a NUL, and the reason.
+    BlindSpot,
+    /// The simulator accepted a kernel that it does not execute.
+    KernelSkipped,
+    /// A line for a scenario's log.
+    Say,
+    /// A scenario's name for what its next calls make.
+    Name,
+}
+
+impl Notice {
+    pub const ALL: [Notice; 5] = {
+        use Notice::*;
+        [CannotJudge, BlindSpot, KernelSkipped, Say, Name]
+    };
+}

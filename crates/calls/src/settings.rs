@@ -1,0 +1,113 @@
+//! How the lab configures the shim: through the environment, which survives `fork` and `exec`.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// The name of the abstract socket on which the lab takes event logs.
+pub const SOCKET_VAR: &str = "CUEXIT_SOCKET";
+/// The path of the real driver. The simulator is used where this is empty.
+pub const DRIVER_VAR: &str = "CUEXIT_DRIVER";
+/// A [`SimSettings`].
+pub const SIM_VAR: &str = "CUEXIT_SIM";
+/// The shim's one export of its own: `fn(notice: u32, text: *const u8, len: usize)`.
+pub const NOTICE_SYMBOL: &std::ffi::CStr = c"cuexitNotice";
+
+/// A compute capability or a CUDA version.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub struct Version {
+    pub major: u16,
+    pub minor: u16,
+}
+
+impl Version {
+    /// Reads the number that `cuDriverGetVersion` gives.
+    pub fn from_driver(number: i32) -> Version {
+        Version { major: (number / 1000) as u16, minor: (number % 1000 / 10) as u16 }
+    }
+
+    pub fn to_driver(self) -> i32 {
+        i32::from(self.major) * 1000 + i32::from(self.minor) * 10
+    }
+}
+
+impl FromStr for Version {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts = text.split_once('.').map(|(major, minor)| (major.parse(), minor.parse()));
+        match parts {
+            Some((Ok(major), Ok(minor @ 0..100))) => Ok(Version { major, minor }),
+            _ => Err(format!("`{text}` is not a version such as \"9.0\" or \"12.8\"")),
+        }
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+/// The machine that the simulator plays. Written as `key=value` pairs with commas between.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct SimSettings {
+    pub devices: u8,
+    pub memory_mib: u32,
+    pub compute_capability: Version,
+    pub cuda: Version,
+    /// Picks the order in which unordered streams run.
+    pub seed: u64,
+}
+
+impl Default for SimSettings {
+    /// One H100.
+    fn default() -> Self {
+        SimSettings {
+            devices: 1,
+            memory_mib: 80 * 1024,
+            compute_capability: Version { major: 9, minor: 0 },
+            cuda: Version { major: 13, minor: 0 },
+            seed: 0,
+        }
+    }
+}
+
+impl FromStr for SimSettings {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        fn number<T: FromStr>(key: &str, value: &str) -> Result<T, String> {
+            value.parse().map_err(|_| format!("`{value}` is not a number that `{key}` can take"))
+        }
+        let mut settings = SimSettings::default();
+        for pair in text.split(',').filter(|pair| !pair.is_empty()) {
+            match pair.trim().split_once('=') {
+                Some((key @ "devices", value)) => settings.devices = number(key, value)?,
+                Some((key @ "memory-mib", value)) => settings.memory_mib = number(key, value)?,
+                Some(("compute-capability", value)) => {
+                    settings.compute_capability = value.parse()?
+                }
+                Some(("cuda", value)) => settings.cuda = value.parse()?,
+                Some((key @ "seed", value)) => settings.seed = number(key, value)?,
+                _ => {
+                    return Err(format!(
+                        "`{pair}` is not a setting; the defaults are {}",
+                        SimSettings::default()
+                    ));
+                }
+            }
+        }
+        Ok(settings)
+    }
+}
+
+impl fmt::Display for SimSettings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let SimSettings { devices, memory_mib, compute_capability, cuda, seed } = self;
+        write!(
+            f,
+            "devices={devices},memory-mib={memory_mib},\
+             compute-capability={compute_capability},cuda={cuda},seed={seed}"
+        )
+    }
+}

@@ -1,0 +1,95 @@
+//! Kernel launches and host callbacks.
+
+use cuexit_calls::Code;
+
+use crate::abi::{FromWord, In};
+use crate::driver::{Driver, Handle, Outcome, Stop, require};
+use crate::host_thread::HostCall;
+use crate::queue::Work;
+
+const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+
+/// The start of `CUlaunchConfig`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Config {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    stream: Handle,
+}
+
+#[allow(clippy::too_many_arguments, reason = "mirrors cuLaunchKernel")]
+pub fn kernel(
+    driver: &mut Driver,
+    function: Handle,
+    gx: u32,
+    gy: u32,
+    gz: u32,
+    bx: u32,
+    by: u32,
+    bz: u32,
+    shared_bytes: u32,
+    stream: Handle,
+    params: In<u64>,
+) -> Outcome {
+    launch(
+        driver,
+        Config { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, stream },
+        function,
+        params,
+    )
+}
+
+pub fn kernel_with_config(
+    driver: &mut Driver,
+    config: In<Config>,
+    function: Handle,
+    params: In<u64>,
+) -> Outcome {
+    launch(driver, config.get()?, function, params)
+}
+
+fn launch(driver: &mut Driver, config: Config, function: Handle, params: In<u64>) -> Outcome {
+    let (stream, owner) = driver.stream(config.stream)?;
+    driver.capture_of(stream)?;
+    let function =
+        driver.functions.get(&function).filter(|it| it.owner.is_none_or(|it| it == owner));
+    let function = function.ok_or(Code::INVALID_HANDLE)?;
+    let fits = |shape: [u32; 3], max: [u32; 3]| (0..3).all(|i| (1..=max[i]).contains(&shape[i]));
+    let valid = fits(config.grid, MAX_GRID) && fits(config.block, MAX_BLOCK);
+    require(valid && config.block.iter().product::<u32>() <= 1024, Code::INVALID_VALUE)?;
+
+    if function.name != "cuexit_store" {
+        driver.skipped_a_kernel = true;
+        return driver.submit(stream, Work::Nothing);
+    }
+    // The lab's own kernel is the one that runs: it stores a word, and faults on a bad address.
+    if params.is_null() {
+        return Err(Stop::NotModelled("for cuexit_store with packed parameters".into()));
+    }
+    let (target, value) =
+        (In::from_word(params.at(0)?).get()?, In::from_word(params.at(1)?).get()?);
+    driver.submit_write(stream, target, Work::Store { target, value })
+}
+
+pub fn host_function(driver: &mut Driver, stream: Handle, function: u64, data: u64) -> Outcome {
+    let (stream, _) = driver.stream(stream)?;
+    require(function != 0, Code::INVALID_VALUE)?;
+    driver.submit(stream, Work::Host(HostCall { function, data, stream: None }))
+}
+
+pub fn stream_callback(
+    driver: &mut Driver,
+    given: Handle,
+    function: u64,
+    data: u64,
+    flags: u32,
+) -> Outcome {
+    let (stream, _) = driver.stream(given)?;
+    require(function != 0 && flags == 0, Code::INVALID_VALUE)?;
+    let capture = driver.capture_of(stream)?;
+    driver.refuse_captures(|it| Some(it.id) == capture)?;
+    driver.submit(stream, Work::Host(HostCall { function, data, stream: Some(given) }))
+}

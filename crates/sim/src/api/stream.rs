@@ -1,0 +1,106 @@
+//! Making, finding and waiting for streams.
+
+use cuexit_calls::{Code, LEGACY_STREAM, PER_THREAD_STREAM};
+
+use crate::abi::Out;
+use crate::driver::{Driver, Handle, Outcome, Owner, Stop, require};
+use crate::queue::{Stream, StreamKind};
+
+const NON_BLOCKING: u32 = 1;
+
+impl Driver {
+    pub fn add_stream(&mut self, owner: Owner, kind: StreamKind, priority: i32) -> Handle {
+        let handle = self.new_handle();
+        self.streams.insert(handle, Stream::new(owner, kind, priority));
+        if kind == StreamKind::Blocking {
+            self.contexts.entry(owner.context).and_modify(|it| it.blocking_streams.push(handle));
+        }
+        handle
+    }
+
+    /// The usable stream that a call names. The default streams are the current context's.
+    pub fn stream(&mut self, given: Handle) -> Result<(Handle, Owner), Stop> {
+        if given > PER_THREAD_STREAM {
+            let stream = self.streams.get(&given).filter(|stream| !stream.destroyed);
+            let owner = stream.ok_or(Code::INVALID_HANDLE)?.owner;
+            return self.check_usable(owner).map(|()| (given, owner));
+        }
+        let owner = self.current()?;
+        let context = &self.contexts[&owner.context];
+        if given == LEGACY_STREAM || given == 0 && !self.call.is_per_thread() {
+            return Ok((context.legacy_stream, owner));
+        }
+        let thread = std::thread::current().id();
+        let known = context.per_thread_streams.get(&thread).copied();
+        let handle = known.unwrap_or_else(|| self.add_stream(owner, StreamKind::Blocking, 0));
+        self.contexts
+            .entry(owner.context)
+            .and_modify(|it| _ = it.per_thread_streams.insert(thread, handle));
+        Ok((handle, owner))
+    }
+
+    fn stream_to_wait_for(&mut self, given: Handle) -> Result<(Handle, Owner), Stop> {
+        let (stream, owner) = self.stream(given)?;
+        let own = self.capture_of(stream)?;
+        self.refuse_captures(|capture| Some(capture.id) == own)?;
+        self.check_not_capturing().map(|()| (stream, owner))
+    }
+}
+
+pub fn create(driver: &mut Driver, out: Out<Handle>, flags: u32) -> Outcome {
+    create_with_priority(driver, out, flags, 0)
+}
+
+pub fn create_with_priority(
+    driver: &mut Driver,
+    out: Out<Handle>,
+    flags: u32,
+    priority: i32,
+) -> Outcome {
+    let owner = driver.current()?;
+    require(flags <= NON_BLOCKING, Code::INVALID_VALUE)?;
+    let kind = if flags == NON_BLOCKING { StreamKind::NonBlocking } else { StreamKind::Blocking };
+    out.set(driver.add_stream(owner, kind, priority.clamp(-5, 0)))
+}
+
+pub fn destroy(driver: &mut Driver, given: Handle) -> Outcome {
+    require(given > PER_THREAD_STREAM, Code::INVALID_HANDLE)?;
+    let (handle, owner) = driver.stream(given)?;
+    driver.leave_capture(handle);
+    if driver.streams[&handle].is_idle() {
+        driver.streams.remove(&handle);
+    }
+    driver.streams.entry(handle).and_modify(|stream| stream.destroyed = true);
+    if let Some(context) = driver.contexts.get_mut(&owner.context) {
+        context.blocking_streams.retain(|stream| driver.streams.contains_key(stream));
+    }
+    Ok(())
+}
+
+pub fn synchronize(driver: &mut Driver, given: Handle) -> Outcome {
+    let (stream, owner) = driver.stream_to_wait_for(given)?;
+    driver.run_stream(stream)?;
+    driver.check_usable(owner)
+}
+
+/// Says "not ready" once and then does the work, so that a polling loop ends.
+pub fn query(driver: &mut Driver, given: Handle) -> Outcome {
+    let (stream, _) = driver.stream_to_wait_for(given)?;
+    let idle = driver.streams[&stream].is_idle() && driver.implicit_waits(stream).is_empty();
+    let _ = driver.run_stream(stream);
+    require(idle, Code::NOT_READY)
+}
+
+pub fn context(driver: &mut Driver, given: Handle, out: Out<Handle>) -> Outcome {
+    out.set(driver.stream(given)?.1.context)
+}
+
+pub fn flags(driver: &mut Driver, given: Handle, out: Out<u32>) -> Outcome {
+    let (stream, _) = driver.stream(given)?;
+    out.set((driver.streams[&stream].kind == StreamKind::NonBlocking).into())
+}
+
+pub fn priority(driver: &mut Driver, given: Handle, out: Out<i32>) -> Outcome {
+    let (stream, _) = driver.stream(given)?;
+    out.set(driver.streams[&stream].priority)
+}

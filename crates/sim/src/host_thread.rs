@@ -1,0 +1,118 @@
+//! The driver's own thread. It runs host callbacks, and lets work finish that the program waits
+//! for by watching pinned memory.
+
+use std::collections::VecDeque;
+use std::ffi::c_void;
+use std::sync::PoisonError;
+use std::time::Duration;
+
+use cuexit_calls::Code;
+
+use crate::driver::{self, Driver, Handle};
+use crate::process::{self, CALLBACKS};
+use crate::queue::Point;
+
+/// Long enough that a read which merely forgot to wait comes first.
+const IDLE_FLUSH: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Copy)]
+pub struct HostCall {
+    pub function: u64,
+    pub data: u64,
+    /// Set for a `CUstreamCallback`, which is also told its stream and any fault.
+    pub stream: Option<Handle>,
+}
+
+#[derive(Default)]
+pub struct HostThread {
+    started: bool,
+    /// The point just before each queued callback.
+    queued: VecDeque<Point>,
+    /// Destructors of user objects, which no stream orders.
+    loose: Vec<HostCall>,
+    flush_when_idle: bool,
+}
+
+impl HostThread {
+    pub fn expect(&mut self, before_callback: Point) {
+        self.queued.push_back(before_callback);
+        self.wake();
+    }
+
+    pub fn call_soon(&mut self, call: HostCall) {
+        self.loose.push(call);
+        self.wake();
+    }
+
+    pub fn flush_when_idle(&mut self) {
+        if !std::mem::replace(&mut self.flush_when_idle, true) {
+            self.wake();
+        }
+    }
+
+    fn wake(&mut self) {
+        // The lab takes a thread whose name starts with "cuda" for the driver's.
+        self.started = self.started
+            || std::thread::Builder::new().name("cuda-sim".into()).spawn(serve).is_ok();
+        CALLBACKS.notify_all();
+    }
+}
+
+fn serve() {
+    driver::thread(|thread| thread.in_callback = true);
+    let mut guard = process::lock();
+    while let Some(driver) = guard.as_mut().filter(|_| process::is_live()) {
+        if let Some((call, status, stream)) = next_call(driver) {
+            drop(guard);
+            call.run(status);
+            guard = process::lock();
+            if let (Some(driver), Some(stream)) = (guard.as_mut(), stream) {
+                let _ = driver.run_next(stream);
+            }
+            CALLBACKS.notify_all();
+        } else if driver.host_thread.flush_when_idle {
+            let wait;
+            (guard, wait) =
+                CALLBACKS.wait_timeout(guard, IDLE_FLUSH).unwrap_or_else(PoisonError::into_inner);
+            if let Some(driver) = guard.as_mut().filter(|_| wait.timed_out()) {
+                driver.host_thread.flush_when_idle = driver.run_all(None).is_err();
+            }
+        } else {
+            guard = CALLBACKS.wait(guard).unwrap_or_else(PoisonError::into_inner);
+        }
+    }
+}
+
+/// The oldest callback can always be reached, since it can follow only older work.
+fn next_call(driver: &mut Driver) -> Option<(HostCall, Code, Option<Handle>)> {
+    if let Some(call) = driver.host_thread.loose.pop() {
+        return Some((call, Code::SUCCESS, None));
+    }
+    loop {
+        let before = driver.host_thread.queued.pop_front()?;
+        // This stops at the callback itself.
+        let _ = driver.run_to(Point { count: before.count + 1, ..before });
+        if let Some(call) = driver.next_host_call(before.stream) {
+            let context = &driver.contexts[&driver.streams[&before.stream].owner.context];
+            return Some((call, context.fault.unwrap_or(Code::SUCCESS), Some(before.stream)));
+        }
+    }
+}
+
+impl HostCall {
+    fn run(self, status: Code) {
+        type HostFn = unsafe extern "C" fn(*mut c_void);
+        type StreamFn = unsafe extern "C" fn(Handle, Code, *mut c_void);
+        let data = self.data as *mut c_void;
+        // SAFETY: the program registered this function, of this type, to be called with this data.
+        unsafe {
+            match self.stream {
+                Some(stream) => {
+                    std::mem::transmute::<u64, StreamFn>(self.function)(stream, status, data)
+                }
+                None if status.is_ok() => std::mem::transmute::<u64, HostFn>(self.function)(data),
+                None => {}
+            }
+        }
+    }
+}

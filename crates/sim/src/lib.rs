@@ -1,0 +1,18 @@
+//! A CUDA driver without a GPU.
+//!
+//! Memory holds real bytes, and queued work runs as late as the rules allow, so that a missing wait
+//! shows. Users' kernels are not executed. Handles are looked up in tables and never read through,
+//! because stale ones are normal input. `api` has one file for each family of calls.
+
+mod abi;
+mod address_space;
+mod api;
+mod driver;
+mod host_thread;
+mod image;
+mod process;
+mod queue;
+mod symbols;
+
+pub use process::{Answer, call};
+pub use symbols::find_call;

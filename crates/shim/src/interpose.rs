@@ -1,0 +1,134 @@
+//! The libc functions that the shim wraps: to see exit begin, threads be joined, and code unload.
+//!
+//! All may unwind, because `pthread_exit` and cancellation pass through them.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use cuexit_calls::{Event, Phase};
+
+use crate::exports::call_address;
+use crate::process::{self, guarded};
+
+/// Calls libc's own `$name`.
+macro_rules! next {
+    ($name:literal $(, $arg:expr)*) => {{
+        static ADDRESS: AtomicUsize = AtomicUsize::new(0);
+        // SAFETY: the arguments are the program's own, for the function of this name.
+        unsafe { call_next(&ADDRESS, $name, &[$($arg as u64),*]) }
+    }};
+}
+
+unsafe fn call_next(cache: &AtomicUsize, name: &CStr, args: &[u64]) -> c_int {
+    let mut address = cache.load(Ordering::Relaxed);
+    if address == 0 {
+        // SAFETY: a C string.
+        address = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) } as usize;
+        cache.store(address, Ordering::Relaxed);
+    }
+    if address == 0 {
+        return libc::ENOSYS;
+    }
+    let words = std::array::from_fn(|i| args.get(i).copied().unwrap_or(0));
+    // SAFETY: the caller's promise.
+    unsafe { call_address(address, &words, [0.0; 2]) as c_int }
+}
+
+type Main = unsafe extern "C-unwind" fn(c_int, *mut *mut c_char, *mut *mut c_char) -> c_int;
+static MAIN: AtomicUsize = AtomicUsize::new(0);
+
+/// libc's call to `exit` after `main` is internal, so `main` itself is wrapped.
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn __libc_start_main(
+    main: usize,
+    argc: u64,
+    argv: u64,
+    init: u64,
+    fini: u64,
+    loader_fini: u64,
+    stack_end: u64,
+) -> c_int {
+    unsafe extern "C-unwind" fn run_main(
+        argc: c_int,
+        argv: *mut *mut c_char,
+        env: *mut *mut c_char,
+    ) -> c_int {
+        // SAFETY: this is the program's `main`, with its arguments.
+        let status = unsafe {
+            std::mem::transmute::<usize, Main>(MAIN.load(Ordering::Relaxed))(argc, argv, env)
+        };
+        crate::exit::begin(status);
+        status
+    }
+    MAIN.store(main, Ordering::Relaxed);
+    next!(
+        c"__libc_start_main",
+        run_main as Main as usize,
+        argc,
+        argv,
+        init,
+        fini,
+        loader_fini,
+        stack_end
+    )
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn exit(status: c_int) -> ! {
+    crate::exit::begin(status);
+    next!(c"exit", status);
+    std::process::abort()
+}
+
+/// Only a join during exit matters: a thread joined earlier can make no late call.
+fn joined(pthread: u64, result: c_int) -> c_int {
+    if result == 0
+        && crate::exit::phase() != Phase::Running
+        && let Some(process) = process::existing()
+    {
+        process.log(&Event::Joined { pthread });
+    }
+    result
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn pthread_join(thread: u64, value: u64) -> c_int {
+    joined(thread, next!(c"pthread_join", thread, value))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn pthread_tryjoin_np(thread: u64, value: u64) -> c_int {
+    joined(thread, next!(c"pthread_tryjoin_np", thread, value))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn pthread_timedjoin_np(thread: u64, value: u64, until: u64) -> c_int {
+    joined(thread, next!(c"pthread_timedjoin_np", thread, value, until))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn pthread_clockjoin_np(
+    thread: u64,
+    value: u64,
+    clock: u64,
+    until: u64,
+) -> c_int {
+    joined(thread, next!(c"pthread_clockjoin_np", thread, value, clock, until))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn thrd_join(thread: u64, value: u64) -> c_int {
+    joined(thread, next!(c"thrd_join", thread, value))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn dlclose(library: *mut c_void) -> c_int {
+    let result = next!(c"dlclose", library);
+    if let Some(process) = process::existing() {
+        guarded(|| {
+            process.stacks.forget_code();
+            crate::cudart::forget_unloaded();
+        });
+    }
+    result
+}

@@ -1,0 +1,26 @@
+//! Stands in for `libcuda`: records each call, then forwards it to the driver or the simulator.
+//!
+//! It judges nothing, and it has no destructors: it must work until the process's last
+//! instruction without changing the order in which the program ends. It is preloaded into every
+//! child of the program, and does no work in one that makes no CUDA call.
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu")))]
+compile_error!("cuexit runs on x86-64 Linux with glibc");
+
+mod backend;
+mod callbacks;
+mod captures;
+mod contexts;
+mod cudart;
+mod exit;
+mod exports;
+mod intercept;
+mod interpose;
+mod kernel_params;
+mod log;
+mod lookup;
+mod operands;
+mod process;
+mod signals;
+mod stack;
+mod thread;

@@ -1,0 +1,71 @@
+//! Calls that hand out addresses. The program must get the shim's, or its calls would go unseen.
+
+use std::ffi::{CStr, c_char};
+use std::sync::OnceLock;
+
+use cuexit_calls::{Call, Code, Notice};
+use rustc_hash::FxHashMap;
+
+use crate::backend::{self, Backend};
+use crate::exports::LOOKED_UP_STUBS;
+use crate::intercept::Forward;
+use crate::{cudart, process};
+
+pub fn serve(forward: &Forward, caller: u64) -> Code {
+    match (forward.call, backend::get()) {
+        (Call::cuGetProcAddress | Call::cuGetProcAddress_v2, Backend::Driver(addresses)) => {
+            let code = forward.run();
+            if code.is_ok() {
+                swap_for_stub(forward.words[1] as *mut usize, addresses);
+            }
+            code
+        }
+        (Call::cuGetProcAddress | Call::cuGetProcAddress_v2, Backend::Simulator) => {
+            find_by_name(forward)
+        }
+        (Call::cuGetExportTable, Backend::Driver(_)) => {
+            cudart::found_in(caller);
+            forward.run()
+        }
+        (Call::cuGetExportTable, Backend::Simulator) => {
+            let why = "the program uses NVIDIA's CUDA runtime (cudart), which needs a real driver: \
+                       run it with `--backend gpu`";
+            process::get().notice(Notice::CannotJudge, why.into());
+            Code::NOT_SUPPORTED
+        }
+        _ => forward.run(),
+    }
+}
+
+/// The driver picks the version. Each address that it returns is that of an export.
+fn swap_for_stub(out: *mut usize, addresses: &[usize]) {
+    static INDEX: OnceLock<FxHashMap<usize, usize>> = OnceLock::new();
+    let index =
+        INDEX.get_or_init(|| addresses.iter().copied().zip(0..).filter(|it| it.0 != 0).collect());
+    // SAFETY: the driver has just written through this pointer.
+    unsafe {
+        if let Some(call) = index.get(&*out) {
+            *out = LOOKED_UP_STUBS[*call] as usize;
+        }
+    }
+}
+
+fn find_by_name(forward: &Forward) -> Code {
+    const PER_THREAD_DEFAULT_STREAM: u64 = 2;
+    let [name, out, version, flags, status, ..] = forward.words;
+    if name == 0 || out == 0 {
+        return Code::INVALID_VALUE;
+    }
+    // SAFETY: the API says that this is a C string.
+    let name = unsafe { CStr::from_ptr(name as *const c_char) }.to_string_lossy();
+    let call = cuexit_sim::find_call(&name, version as i32, flags & PER_THREAD_DEFAULT_STREAM != 0);
+    let has_status = forward.call == Call::cuGetProcAddress_v2;
+    // SAFETY: the API says that both point to room for the result.
+    unsafe {
+        *(out as *mut usize) = call.map_or(0, |call| LOOKED_UP_STUBS[call as usize] as usize);
+        if has_status && status != 0 {
+            *(status as *mut u32) = call.is_none().into();
+        }
+    }
+    if call.is_some() || has_status { Code::SUCCESS } else { Code::NOT_FOUND }
+}

@@ -1,0 +1,103 @@
+//! The shim's state for one process. A forked child leaks its parent's, whose locks may be held,
+//! and starts afresh with a log of its own.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::sync::{Once, OnceLock};
+
+use cuexit_calls::{Event, Notice};
+
+use crate::captures::Captures;
+use crate::contexts::Contexts;
+use crate::log::Log;
+use crate::stack::Stacks;
+use crate::{cudart, exit, thread};
+
+pub struct Process {
+    pub pid: u32,
+    log: Option<Log>,
+    pub stacks: Stacks,
+    pub contexts: Contexts,
+    pub captures: Captures,
+}
+
+static CURRENT: AtomicPtr<OnceLock<Process>> = AtomicPtr::new(std::ptr::null_mut());
+/// The process in which `cuInit` succeeded: this one, an ancestor, or 0.
+static CUDA_OWNER: AtomicU32 = AtomicU32::new(0);
+
+/// The state, if this process has made a CUDA call.
+#[inline(always)]
+pub fn existing() -> Option<&'static Process> {
+    // SAFETY: the pointer is null or leaked.
+    unsafe { CURRENT.load(Ordering::Acquire).as_ref() }?.get()
+}
+
+#[inline(always)]
+pub fn get() -> &'static Process {
+    existing().unwrap_or_else(start)
+}
+
+#[cold]
+fn start() -> &'static Process {
+    static WATCH_FORKS: Once = Once::new();
+    // SAFETY: `forked` only stores to atomics and thread-locals.
+    WATCH_FORKS.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(forked)) });
+
+    let fresh = Box::into_raw(Box::default());
+    let swap =
+        CURRENT.compare_exchange(std::ptr::null_mut(), fresh, Ordering::AcqRel, Ordering::Acquire);
+    // SAFETY: either pointer is leaked.
+    unsafe { &*swap.map_or_else(|existing| existing, |_| fresh) }.get_or_init(|| {
+        let process = Process {
+            pid: std::process::id(),
+            log: Log::open(),
+            stacks: Stacks::new(),
+            contexts: Contexts::default(),
+            captures: Captures::default(),
+        };
+        let owner = CUDA_OWNER.load(Ordering::Relaxed);
+        process.log(&Event::Start { cuda_parent: (owner != 0).then_some(owner) });
+        exit::log_phase(&process);
+        process
+    })
+}
+
+extern "C" fn forked() {
+    CURRENT.store(std::ptr::null_mut(), Ordering::Release);
+    thread::forked();
+    cudart::watch();
+}
+
+pub fn has_cuda() -> bool {
+    CUDA_OWNER.load(Ordering::Relaxed) != 0
+}
+
+pub fn cuda_initialized() {
+    CUDA_OWNER.store(std::process::id(), Ordering::Relaxed);
+}
+
+impl Process {
+    #[inline(always)]
+    pub fn log(&self, event: &Event<'_>) {
+        if let Some(log) = &self.log {
+            log.write(event);
+        }
+    }
+
+    pub fn notice(&self, notice: Notice, text: String) {
+        self.log(&Event::Notice { notice, text });
+    }
+}
+
+/// Keeps a bug in the shim from unwinding into the program, or from being blamed on it.
+#[inline(always)]
+pub fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
+    let result = catch_unwind(AssertUnwindSafe(work)).ok();
+    if result.is_none()
+        && let Some(process) = existing()
+    {
+        process
+            .notice(Notice::CannotJudge, "cuexit's shim panicked, which is a bug in cuexit".into());
+    }
+    result
+}

@@ -1,0 +1,70 @@
+//! The executable and libraries that are loaded.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use cuexit_calls::Span;
+
+/// Valid while the object stays loaded, which it does while its code is on the stack.
+pub struct Object {
+    /// Its executable segment.
+    pub span: Span,
+    pub bias: u64,
+    /// Empty for the executable.
+    pub name: &'static CStr,
+    pub eh_frame_hdr: Option<Span>,
+    /// Where its last segment ends.
+    pub end: u64,
+}
+
+fn find<T>(mut pick: impl FnMut(&libc::dl_phdr_info) -> Option<T>) -> Option<T> {
+    type Visitor<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
+    unsafe extern "C" fn visit(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        visitor: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid record, and the pointer given below.
+        unsafe { (*visitor.cast::<Visitor>())(&*info).into() }
+    }
+    let mut found = None;
+    let mut visitor: Visitor = &mut |info| {
+        found = pick(info);
+        found.is_some()
+    };
+    // SAFETY: `visitor` outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut visitor).cast()) };
+    found
+}
+
+/// The object whose code holds this address.
+pub fn containing(address: u64) -> Option<Object> {
+    find(|info| {
+        // SAFETY: the loader gives this many headers, and a C string.
+        let (headers, name) = unsafe {
+            (std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()), info.dlpi_name)
+        };
+        let span = |header: &libc::Elf64_Phdr| Span {
+            start: info.dlpi_addr.wrapping_add(header.p_vaddr),
+            len: header.p_memsz,
+        };
+        let loaded = || headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
+        let code =
+            loaded().find(|it| it.p_flags & libc::PF_X != 0 && span(it).contains(address))?;
+        Some(Object {
+            span: span(code),
+            bias: info.dlpi_addr,
+            // SAFETY: see above.
+            name: unsafe { CStr::from_ptr(name) },
+            eh_frame_hdr: headers.iter().find(|it| it.p_type == libc::PT_GNU_EH_FRAME).map(span),
+            end: loaded().map(|it| span(it).end()).max()?,
+        })
+    })
+}
+
+/// Most calls to `dlclose` only drop a reference.
+pub fn any_unloaded_since_last_time() -> bool {
+    static UNLOADED: AtomicU64 = AtomicU64::new(0);
+    let count = find(|info| Some(info.dlpi_subs)).unwrap_or(0);
+    UNLOADED.swap(count, Ordering::Relaxed) != count
+}

@@ -1,0 +1,119 @@
+//! Findings, with repeats folded.
+
+use std::sync::Arc;
+
+use cuexit_calls::{Call, Phase, StackId, ThreadId};
+use rustc_hash::FxHashMap;
+
+use crate::world::{Site, World};
+use crate::{Rule, Severity, Stack};
+
+/// Distinct findings kept for each rule and severity. More only raise the last one's count.
+const MAX_DISTINCT: usize = 500;
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub rule: Rule,
+    pub severity: Severity,
+    pub message: String,
+    pub phase: Phase,
+    /// Where it happened, then the places that explain it.
+    pub places: Vec<Place>,
+    pub count: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub label: String,
+    pub call: Option<Call>,
+    pub thread: ThreadId,
+    pub phase: Phase,
+    pub stack: Arc<Stack>,
+}
+
+impl World {
+    pub(crate) fn place(&self, label: impl Into<String>, site: Site) -> Place {
+        let Site { call, thread, phase, stack } = site;
+        Place { label: label.into(), call, thread, phase, stack: self.stacks.get(stack) }
+    }
+}
+
+/// A finding that a rule is wording.
+pub(crate) struct Draft<'a> {
+    world: &'a World,
+    finding: &'a mut Finding,
+}
+
+impl Draft<'_> {
+    pub fn message(&mut self, message: String) -> &mut Self {
+        self.finding.message = message;
+        self
+    }
+
+    pub fn place(&mut self, label: impl Into<String>, site: impl Into<Option<Site>>) -> &mut Self {
+        self.finding.places.extend(site.into().map(|site| self.world.place(label, site)));
+        self
+    }
+
+    pub fn foreign_place(&mut self, place: Option<Place>) -> &mut Self {
+        self.finding.places.extend(place);
+        self
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub list: Vec<Finding>,
+    by_site: FxHashMap<(Rule, Severity, Option<Call>, StackId), usize>,
+    /// How many there are of each sort, and the index of the last.
+    distinct: FxHashMap<(Rule, Severity), (usize, usize)>,
+}
+
+impl Findings {
+    pub fn add(
+        &mut self,
+        world: &World,
+        rule: Rule,
+        site: Site,
+        word: impl FnOnce(&mut Draft<'_>),
+    ) {
+        self.add_as(world, rule, rule.severity(), site, word);
+    }
+
+    /// `word` runs only for the first finding at a site.
+    pub fn add_as(
+        &mut self,
+        world: &World,
+        rule: Rule,
+        severity: Severity,
+        site: Site,
+        word: impl FnOnce(&mut Draft<'_>),
+    ) {
+        let key = (rule, severity, site.call, site.stack);
+        let (distinct, last) = self.distinct.entry((rule, severity)).or_default();
+        if let Some(index) = self.by_site.get(&key).or((*distinct >= MAX_DISTINCT).then_some(last))
+        {
+            self.list[*index].count += 1;
+            return;
+        }
+        (*distinct, *last) = (*distinct + 1, self.list.len());
+        self.by_site.insert(key, self.list.len());
+
+        let mut finding = Finding {
+            rule,
+            severity,
+            message: String::new(),
+            phase: site.phase,
+            places: Vec::new(),
+            count: 1,
+        };
+        let mut draft = Draft { world, finding: &mut finding };
+        word(&mut draft);
+        if let Some(fault) = world.first_fault.as_ref().filter(|_| rule != Rule::Leak) {
+            let label = format!("the device's first fault, {}, surfaced here", fault.code);
+            draft.place(label, (fault.site != site).then_some(fault.site));
+            draft.place("the last kernel before that fault was launched here", fault.last_launch);
+        }
+        self.list.push(finding);
+    }
+}

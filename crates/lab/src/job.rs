@@ -1,0 +1,108 @@
+//! What to run, and what came of it.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::time::Duration;
+
+use cuexit_calls::Event;
+use cuexit_calls::settings::SimSettings;
+use cuexit_check::{Finding, Judgement, Options, Severity};
+use nix::sys::signal::Signal;
+
+pub struct Job {
+    /// The program, then its arguments.
+    pub command: Vec<OsString>,
+    pub env: Vec<(OsString, OsString)>,
+    pub mode: Mode,
+    pub timeout: Option<Duration>,
+    pub core_dumps: bool,
+    pub sim: SimSettings,
+    pub options: Options,
+}
+
+pub enum Mode {
+    /// In its own process group, with this input and its output captured. Nothing of it survives.
+    Isolated { input: Vec<u8> },
+    /// With cuexit's descriptors, terminal and signals. Only one such job may run at a time.
+    Attached,
+}
+
+/// Hears of a run as it goes.
+pub trait Observer {
+    /// Processes are numbered in the order of their first CUDA calls.
+    fn event(&mut self, _process: usize, _event: &Event<'_>) {}
+    /// The program has ended, and the lab goes on waiting for these children that use CUDA.
+    fn waiting_for(&mut self, _pids: &[u32]) {}
+}
+
+impl Observer for () {}
+
+/// How the program's first process ended.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub enum Outcome {
+    Exited(u8),
+    Signalled(i32),
+    /// It could not have gone on, so the lab killed it.
+    Hung {
+        blocked_on: String,
+    },
+    /// It was killed at its deadline, while doing this.
+    TimedOut {
+        doing: String,
+    },
+    /// cuexit was told to stop, and killed it.
+    Interrupted,
+}
+
+impl Outcome {
+    pub fn signal_name(number: i32) -> String {
+        Signal::try_from(number).map_or(format!("signal {number}"), |signal| signal.to_string())
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Outcome::Exited(status) => write!(f, "exit {status}"),
+            Outcome::Signalled(number) => f.write_str(&Outcome::signal_name(*number)),
+            Outcome::Hung { blocked_on } => write!(f, "hang, blocked on {blocked_on}"),
+            Outcome::TimedOut { doing } => write!(f, "timeout, {doing}"),
+            Outcome::Interrupted => f.write_str("interrupted"),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub outcome: Outcome,
+    /// Those that made a CUDA call. A process that calls `exec` may be here twice.
+    pub processes: Vec<ProcessReport>,
+    /// The end of what an isolated job printed.
+    pub output: String,
+    pub elapsed: Duration,
+}
+
+#[derive(Debug)]
+pub struct ProcessReport {
+    pub pid: u32,
+    pub judgement: Judgement,
+}
+
+impl Run {
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.processes.iter().flat_map(|process| &process.judgement.findings)
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.findings().any(|finding| finding.severity == Severity::Error)
+    }
+
+    /// Why part of the run was not judged.
+    pub fn cannot_judge(&self) -> Option<&str> {
+        self.processes.iter().find_map(|process| process.judgement.cannot_judge.as_deref())
+    }
+
+    pub fn kernels_skipped(&self) -> bool {
+        self.processes.iter().any(|process| process.judgement.kernels_skipped)
+    }
+}

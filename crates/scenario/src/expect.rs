@@ -1,0 +1,55 @@
+//! Whether a run ended as its variant says.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use cuexit_check::Rule;
+use cuexit_lab::{Outcome, Run};
+
+use crate::format::Expect;
+
+impl Expect {
+    fn rules(&self) -> BTreeSet<Rule> {
+        self.findings.iter().map(|rule| rule.0).collect()
+    }
+
+    /// The findings must be exactly those listed.
+    pub(crate) fn is_met_by(&self, run: &Run) -> bool {
+        let ended_so = match &run.outcome {
+            Outcome::Exited(status) => self.exit == Some(*status),
+            Outcome::Signalled(number) => {
+                self.signal.is_some_and(|signal| signal.0.0 as i32 == *number)
+            }
+            Outcome::Hung { blocked_on } => {
+                self.hang.as_ref().is_some_and(|part| blocked_on.contains(part))
+            }
+            Outcome::TimedOut { .. } | Outcome::Interrupted => false,
+        };
+        ended_so && self.rules() == rules_in(run)
+    }
+}
+
+fn rules_in(run: &Run) -> BTreeSet<Rule> {
+    run.findings().map(|finding| finding.rule).collect()
+}
+
+fn with_rules(ending: impl fmt::Display, rules: BTreeSet<Rule>) -> String {
+    let ids: Vec<_> = rules.into_iter().map(Rule::id).collect();
+    if ids.is_empty() { ending.to_string() } else { format!("{ending}; {}", ids.join(", ")) }
+}
+
+/// "SIGABRT; use-after-context".
+pub fn summary(run: &Run) -> String {
+    with_rules(&run.outcome, rules_in(run))
+}
+
+impl fmt::Display for Expect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ending = match (self.exit, self.signal, &self.hang) {
+            (Some(status), ..) => Outcome::Exited(status),
+            (_, Some(signal), _) => Outcome::Signalled(signal.0.0 as i32),
+            (.., hang) => Outcome::Hung { blocked_on: hang.clone().unwrap_or_default() },
+        };
+        f.write_str(&with_rules(ending, self.rules()))
+    }
+}

@@ -1,0 +1,57 @@
+//! The file beside a scenario that holds each variant's log. It is in insta's format: a header
+//! between two `---` lines, then the text, here in sections that start with `[variant]`.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::format::Scenario;
+
+pub struct Snapshot {
+    pub path: PathBuf,
+    sections: Vec<(String, String)>,
+}
+
+impl Snapshot {
+    /// A missing file has no sections.
+    pub fn load(scenario: &Scenario) -> io::Result<Snapshot> {
+        let path = scenario.path.with_extension("snap");
+        let text = match std::fs::read_to_string(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+            text => text?,
+        };
+        let mut sections = Vec::<(String, String)>::new();
+        for line in text.lines() {
+            match (
+                line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')),
+                sections.last_mut(),
+            ) {
+                (Some(variant), _) => sections.push((variant.into(), String::new())),
+                (None, Some((_, log))) => log.extend([line, "\n"]),
+                (None, None) => {}
+            }
+        }
+        Ok(Snapshot { path, sections })
+    }
+
+    pub fn log_of(&self, variant: &str) -> Option<&str> {
+        self.sections.iter().find(|(name, _)| name == variant).map(|(_, log)| log.trim_end())
+    }
+
+    /// A section that belongs to no variant.
+    pub fn stray_section(&self, scenario: &Scenario) -> Option<&str> {
+        let mut names = self.sections.iter().map(|(name, _)| name.as_str());
+        names.find(|name| scenario.variants.iter().all(|variant| variant.name != *name))
+    }
+
+    /// Variants that were not run, or that failed, keep the logs that they had.
+    pub fn save(&self, scenario: &Scenario, new_logs: &[(&str, &str)]) -> io::Result<()> {
+        let sections = scenario.variants.iter().filter_map(|variant| {
+            let new = new_logs.iter().find(|(name, _)| *name == variant.name).map(|(_, log)| *log);
+            Some(format!("[{}]\n{}\n", variant.name, new.or(self.log_of(&variant.name))?))
+        });
+        let source = scenario.path.file_name().unwrap_or_default().to_string_lossy();
+        let text =
+            format!("---\nsource: {source:?}\n---\n{}", sections.collect::<Vec<_>>().join("\n"));
+        cuexit_lab::write_atomically(&self.path, text.as_bytes())
+    }
+}

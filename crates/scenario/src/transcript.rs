@@ -1,0 +1,143 @@
+//! A run as a short log. It has names and no addresses, pids or times, so that one snapshot holds
+//! on both backends.
+
+use std::collections::HashMap;
+
+use cuexit_calls::{Call, Enter, Event, Kind, Leave, Notice, Operand, Phase, Role, ThreadId};
+use cuexit_lab::{Observer, Run};
+
+/// Lines past this are counted, not kept.
+const MAX_LINES: usize = 100_000;
+
+#[derive(Default)]
+pub struct Transcript {
+    processes: Vec<Process>,
+}
+
+#[derive(Default)]
+struct Process {
+    lines: Vec<String>,
+    left_out: u64,
+    names: HashMap<(Kind, u64), String>,
+    /// The name for what the current step makes.
+    naming: Option<String>,
+    open_calls: HashMap<ThreadId, Vec<(Call, Vec<String>)>>,
+    /// A phase is shown only once something happens in it.
+    unshown_phase: Option<Phase>,
+}
+
+impl Observer for Transcript {
+    fn event(&mut self, process: usize, event: &Event<'_>) {
+        if self.processes.len() <= process {
+            self.processes.resize_with(process + 1, Process::default);
+        }
+        self.processes[process].event(event);
+    }
+}
+
+impl Process {
+    fn event(&mut self, event: &Event<'_>) {
+        match event {
+            Event::Enter(enter) => self.enter(enter),
+            Event::Leave(leave) => self.leave(leave),
+            Event::Phase { phase, .. } => self.unshown_phase = Some(*phase),
+            Event::Notice { notice: Notice::Say, text } => {
+                self.naming = None;
+                self.push(text.clone());
+            }
+            Event::Notice { notice: Notice::Name, text } => match text.split_once('@') {
+                None => self.naming = Some(text.clone()),
+                Some((name, address)) => {
+                    if let Some(last) =
+                        self.names.insert((Kind::Memory, address.parse().unwrap_or(0)), name.into())
+                    {
+                        self.push(format!("  it gets the bytes that {last} had"));
+                    }
+                }
+            },
+            _ => {}
+        }
+    }
+
+    fn push(&mut self, line: String) {
+        if self.lines.len() >= MAX_LINES {
+            self.left_out += 1;
+            return;
+        }
+        self.lines
+            .extend(self.unshown_phase.take().map(|phase| format!("-- exit: {} --", phase.name())));
+        self.lines.push(line);
+    }
+
+    fn enter(&mut self, enter: &Enter<'_>) {
+        let names = enter.operands.iter().filter_map(|operand| match *operand {
+            // The arena's chunks start where some buffer did, but are not that buffer.
+            Operand::Handle(Kind::Memory, _) if enter.call == Call::cuMemUnmap => None,
+            Operand::Handle(kind, value) => self.names.get(&(kind, value)),
+            Operand::Read(span) | Operand::Write(span) => {
+                self.names.get(&(Kind::Memory, span.start))
+            }
+            _ => None,
+        });
+        let names = names.cloned().collect();
+        self.open_calls.entry(enter.thread).or_default().push((enter.call, names));
+    }
+
+    fn leave(&mut self, leave: &Leave) {
+        let Some((call, names)) = self.open_calls.get_mut(&leave.thread).and_then(Vec::pop) else {
+            return;
+        };
+        if let Some(kind) = call.makes().filter(|_| leave.made != 0) {
+            let name = match kind {
+                Kind::Function => names.first(),
+                Kind::Context | Kind::Module | Kind::Library | Kind::Stream | Kind::Memory => {
+                    self.naming.as_ref()
+                }
+                _ => None,
+            };
+            match name {
+                Some(name) => self.names.insert((kind, leave.made), name.clone()),
+                None if kind == Kind::Context => None,
+                None => self.names.remove(&(kind.namespace(), leave.made)),
+            };
+        }
+        let is_plumbing = matches!(call.role(), Role::Query | Role::Init | Role::Derive)
+            || call == Call::cuCtxSetCurrent;
+        if !(is_plumbing && leave.code.is_ok()) {
+            self.push(format!("  {}({}) -> {}", call.name(), names.join(", "), leave.code));
+        }
+    }
+
+    fn finish(mut self) -> Vec<String> {
+        let mut open: Vec<_> = self.open_calls.drain().flat_map(|(_, calls)| calls).collect();
+        open.sort_by_key(|(call, _)| *call as u16);
+        for (call, names) in open {
+            self.push(format!("  {}({}) -> never returned", call.name(), names.join(", ")));
+        }
+        self.lines
+            .extend((self.left_out > 0).then(|| format!("... and {} more lines", self.left_out)));
+        self.lines
+    }
+}
+
+impl Transcript {
+    /// A program tells its story in its output, where steps tell theirs in the log.
+    pub fn finish(self, run: &Run, with_output: bool) -> String {
+        let mut lines = Vec::new();
+        for (index, process) in self.processes.into_iter().enumerate() {
+            lines.extend((index > 0).then(|| format!("-- process {} --", index + 1)));
+            lines.extend(process.finish());
+        }
+        lines.extend(
+            run.output
+                .lines()
+                .filter(|_| with_output)
+                .map(|line| format!("| {line}").trim_end().to_owned()),
+        );
+        lines.push(format!("=> {}", run.outcome));
+        lines.extend(
+            run.findings().map(|it| format!("{}[{}]: {}", it.severity, it.rule, it.message)),
+        );
+        lines.join("\n")
+    }
+}

@@ -93,8 +93,8 @@ impl Driver {
 pub fn retain_primary(driver: &mut Driver, out: Out<Handle>, device: i32) -> Outcome {
     let device = driver.device_index(device)?;
     let primary = driver.devices[device].primary;
-    // A fault outlives its context: only a new process recovers.
-    if let Some(fault) = driver.contexts[&primary].fault {
+    // A poisoned context can be retained, but cannot be started again.
+    if let Context { alive: false, fault: Some(fault), .. } = driver.contexts[&primary] {
         return Err(fault.into());
     }
     out.set(primary)?;

@@ -11,12 +11,16 @@ use cuexit_calls::settings::{SimSettings, Version};
 use cuexit_lab::{Backend, Job, Lab, Mode, Outcome, Run, signals};
 use cuexit_runtime::DeviceLock;
 
-use crate::format::{DeviceWanted, Scenario, Story, Variant};
+use crate::format::{Action, DeviceWanted, Scenario, Step, Story, Thing, Variant};
 use crate::player::{DESCRIBE_COMMAND, PLAY_COMMAND};
 use crate::program::{self, BuildError};
 use crate::snapshot::Snapshot;
 use crate::transcript::Transcript;
 use crate::{Selected, expect};
+
+/// How many hardware queues a context gets. The driver makes them one at a time for the whole
+/// machine, and the default of eight is most of what a variant costs.
+const CONNECTIONS_VAR: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
 
 pub struct Settings {
     /// The executable that has the player's commands.
@@ -192,6 +196,11 @@ impl Runner<'_> {
         job.sim.compute_capability =
             variant.device.compute_capability.map_or(job.sim.compute_capability, |it| it.0);
         job.sim.cuda = variant.device.cuda.map_or(job.sim.cuda, |it| it.0);
+        if let Story::Steps { steps, .. } = &variant.story
+            && std::env::var_os(CONNECTIONS_VAR).is_none()
+        {
+            job.env.push((CONNECTIONS_VAR.into(), queues_needed(steps).to_string().into()));
+        }
         // Its locks are its own, so that variants do not wait for each other.
         let locks =
             tempfile::Builder::new().prefix("cuexit-locks-").tempdir().map_err(not_judged)?;
@@ -230,6 +239,14 @@ impl Runner<'_> {
             .collect();
         versions.try_into().map_err(|_| format!("the driver did not start: {}", output.trim_end()))
     }
+}
+
+/// One for each stream, and one for the default stream if it may have to pass a held one.
+fn queues_needed(steps: &[Step]) -> usize {
+    let steps = Step::flatten(steps);
+    let streams = steps.iter().filter(|it| matches!(it, Step::Create(_, Thing::Stream {}))).count();
+    let holds = steps.iter().any(|it| matches!(it, Step::Action(Action::Hold { .. })));
+    (streams + usize::from(holds)).clamp(1, 32)
 }
 
 fn judge(variant: &Variant, run: &Run) -> Status {

@@ -27,6 +27,24 @@ pub enum Step {
     Isolate(usize, Vec<Step>),
 }
 
+impl Step {
+    /// These steps and those inside them, in the order of the file.
+    pub fn flatten(steps: &[Step]) -> Vec<&Step> {
+        fn inside(step: &Step) -> Vec<&Step> {
+            match step {
+                Step::Scope(steps) | Step::Thread(steps) | Step::Isolate(_, steps) => {
+                    Step::flatten(steps)
+                }
+                Step::Try { body, finally } => {
+                    [Step::flatten(body), Step::flatten(finally)].concat()
+                }
+                Step::Create(..) | Step::Action(_) => Vec::new(),
+            }
+        }
+        steps.iter().flat_map(|step| [step].into_iter().chain(inside(step))).collect()
+    }
+}
+
 /// The keys that every `create` takes.
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "kebab-case")]

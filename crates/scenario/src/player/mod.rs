@@ -75,14 +75,8 @@ fn verify(name: &str, found: u8, wanted: u8) -> Played {
 }
 
 fn find_isolate(steps: &[Step], wanted: usize) -> Option<&[Step]> {
-    steps.iter().find_map(|step| match step {
+    Step::flatten(steps).into_iter().find_map(|step| match step {
         Step::Isolate(number, steps) if *number == wanted => Some(&steps[..]),
-        Step::Isolate(_, steps) | Step::Scope(steps) | Step::Thread(steps) => {
-            find_isolate(steps, wanted)
-        }
-        Step::Try { body, finally } => {
-            find_isolate(body, wanted).or_else(|| find_isolate(finally, wanted))
-        }
         _ => None,
     })
 }

@@ -1,0 +1,147 @@
+//! Runs the `cuexit` binary as a user would.
+//!
+//! `CUEXIT_TEST_BACKEND=gpu` moves the tests that allow it to a GPU, and `CUEXIT_TEST_BINARY` names
+//! the binary where the tests were built on another machine.
+
+#![allow(dead_code, reason = "each test binary uses a part")]
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub fn binary() -> PathBuf {
+    std::path::absolute(
+        std::env::var_os("CUEXIT_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_cuexit").into()),
+    )
+    .unwrap()
+}
+
+pub fn backend() -> String {
+    std::env::var("CUEXIT_TEST_BACKEND").unwrap_or("sim".into())
+}
+
+pub struct Finished {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+    /// Null if none was written.
+    pub report: Value,
+}
+
+/// A scratch folder in which `cuexit` runs.
+pub struct Folder(TempDir);
+
+impl Folder {
+    pub fn new() -> Folder {
+        Folder(tempfile::Builder::new().prefix("cuexit tést ").tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> &Folder {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn command(&self, subcommand: &str, backend: &str) -> Command {
+        let mut command = Command::new(binary());
+        command.current_dir(self.0.path()).args([
+            subcommand,
+            "--backend",
+            backend,
+            "--report",
+            "report.json",
+        ]);
+        command
+    }
+
+    pub fn finish(&self, output: Output) -> Finished {
+        let report = std::fs::read(self.path("report.json"))
+            .map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap());
+        let _ = std::fs::remove_file(self.path("report.json"));
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Finished {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+            report,
+        }
+    }
+
+    /// `cuexit run` on the simulator.
+    pub fn run(&self, args: &[&str]) -> Finished {
+        self.finish(self.command("run", "sim").args(args).output().unwrap())
+    }
+
+    pub fn check(&self, backend: &str, args: &[impl AsRef<OsStr>]) -> Finished {
+        self.finish(self.command("check", backend).args(args).output().unwrap())
+    }
+}
+
+impl Finished {
+    #[track_caller]
+    pub fn has_status(&self, status: i32) -> &Self {
+        assert_eq!(self.status, status, "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// On either output.
+    #[track_caller]
+    pub fn says(&self, text: &str) -> &Self {
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no {text:?} in:\n{}{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    /// Each as `severity rule`, sorted and without repeats.
+    pub fn findings(&self) -> Vec<String> {
+        let list = self.report["findings"]
+            .as_array()
+            .unwrap_or_else(|| panic!("no report:\n{}", self.stderr));
+        let mut found: Vec<_> = list
+            .iter()
+            .map(|it| {
+                format!("{} {}", it["severity"].as_str().unwrap(), it["rule"].as_str().unwrap())
+            })
+            .collect();
+        found.sort();
+        found.dedup();
+        found
+    }
+
+    #[track_caller]
+    pub fn finds(&self, expected: &[&str]) -> &Self {
+        assert_eq!(self.findings(), expected, "{}{}", self.stdout, self.stderr);
+        self
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// A zombie does not count.
+pub fn is_running(pid: &str) -> bool {
+    std::fs::read_to_string(Path::new("/proc").join(pid.trim()).join("stat"))
+        .is_ok_and(|stat| !stat.contains(") Z "))
+}

@@ -37,6 +37,7 @@ impl Location {
             .or_else(|| find(|it| !it.is_system() && it.function.is_some()))
             .or_else(|| find(|it| !it.is_system()))
             .or_else(|| find(|it| it.object.is_none()))
+            .or_else(|| self.frames.iter().rposition(|it| !it.is_language_runtime()))
             .or_else(|| find(|_| true))
     }
 }

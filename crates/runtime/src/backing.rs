@@ -14,7 +14,7 @@ use crate::{Error, Result};
 /// A small block pins its whole chunk, so chunks are kept this small.
 const MAX_CHUNK: u64 = 32 << 20;
 /// Addresses are free, and trimming leaves holes that a large buffer may not fit.
-const ADDRESSES_PER_BYTE: u64 = 8;
+const ADDRESSES_PER_BYTE: u64 = 4;
 const ON_DEVICE: i32 = 1;
 
 #[derive(Default)]

@@ -183,15 +183,19 @@ impl Inner {
         else {
             return Ok(());
         };
-        let (ours, mut threads_own) = (context.cu_ctx() as Handle, 0);
-        // SAFETY: cudarc makes its context current to release it, so the thread's own is put back.
+        let (ours, primary, mut current) = (context.cu_ctx() as Handle, context.is_primary(), 0);
+        // SAFETY: cudarc replaces the current context with its own to release it, so it is given
+        // one to replace. Destroying a context pops it, and releasing a primary one does not.
         unsafe {
-            let asked = driver.cuCtxGetCurrent(&mut threads_own);
+            driver.cuCtxGetCurrent(&mut current)?;
+            if current != ours {
+                driver.cuCtxPushCurrent_v2(ours)?;
+            }
             drop(context);
-            if threads_own == ours {
-                asked
+            if current != ours && primary {
+                driver.cuCtxPopCurrent_v2(&mut current)
             } else {
-                asked.and_then(|()| driver.cuCtxSetCurrent(threads_own))
+                Ok(())
             }
         }
     }

@@ -89,7 +89,8 @@ functions! {
     fn cuDeviceGetUuid_v2(uuid: &mut [u8; 16], device: i32);
     fn cuDeviceTotalMem_v2(bytes: &mut u64, device: i32);
     fn cuCtxGetCurrent(context: &mut Handle);
-    fn cuCtxSetCurrent(context: Handle);
+    fn cuCtxPushCurrent_v2(context: Handle);
+    fn cuCtxPopCurrent_v2(context: &mut Handle);
     fn cuThreadExchangeStreamCaptureMode(mode: &mut u32);
 
     fn cuLibraryLoadData(library: &mut Handle, image: *const u8, a: u64, b: u64, jit_options: u32, c: u64, d: u64, options: u32);
@@ -190,19 +191,20 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// Runs `work` with a context current, and then puts the thread's own back.
+    /// Runs `work` with a context current, on top of the thread's own. Setting that one
+    /// back by its handle would be invalid if another thread had destroyed it.
     #[inline]
     pub fn in_context<T>(&self, context: Handle, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let mut own = 0;
-        // SAFETY: the caller keeps `context` alive, and `own` is what the thread already had.
+        // SAFETY: the caller keeps `context` alive, and only what was pushed is popped.
         unsafe {
             self.cuCtxGetCurrent(&mut own)?;
             if own == context {
                 return work();
             }
-            self.cuCtxSetCurrent(context)?;
+            self.cuCtxPushCurrent_v2(context)?;
             let result = work();
-            self.cuCtxSetCurrent(own).and(result)
+            self.cuCtxPopCurrent_v2(&mut own).and(result)
         }
     }
 

@@ -76,8 +76,8 @@ fn declared_len(image: &[u8]) -> Option<u64> {
 
 impl Drop for Library {
     fn drop(&mut self) {
-        // SAFETY: nothing refers to the library now, and the driver waits for its running kernels.
         exit::report(Driver::enter().and_then(|driver| {
+            // SAFETY: nothing refers to the library now, and the driver waits for its kernels.
             driver.beside_captures(|| unsafe { driver.cuLibraryUnload(self.0) })
         }));
     }

@@ -102,7 +102,10 @@ impl Process {
             };
         }
         let is_plumbing = matches!(call.role(), Role::Query | Role::Init | Role::Derive)
-            || call == Call::cuCtxSetCurrent;
+            || matches!(
+                call,
+                Call::cuCtxSetCurrent | Call::cuCtxPushCurrent_v2 | Call::cuCtxPopCurrent_v2
+            );
         if !(is_plumbing && leave.code.is_ok()) {
             self.push(format!("  {}({}) -> {}", call.name(), names.join(", "), leave.code));
         }

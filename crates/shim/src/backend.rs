@@ -32,8 +32,8 @@ fn load(path: &CStr) -> Box<[usize]> {
         process::get().notice(Notice::CannotJudge, format!("the driver {path:?} did not load"));
     }
     let address = |call: &Call| match CString::new(call.symbol()) {
-        // SAFETY: a live library handle and a C string.
         Ok(symbol) if !library.is_null() => {
+            // SAFETY: a live library handle and a C string.
             (unsafe { libc::dlsym(library, symbol.as_ptr()) }) as usize
         }
         _ => 0,

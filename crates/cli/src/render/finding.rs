@@ -9,9 +9,8 @@ use cuexit_calls::Phase;
 use cuexit_check::Severity;
 use cuexit_lab::{Diagnosis, Location, SourceFrame};
 
-/// How many frames are listed on each side of the one whose source is shown.
-const INNER_FRAMES: usize = 1;
-const OUTER_FRAMES: usize = 3;
+/// How many callers are listed below the line where it happened, and below each other line.
+const CALLERS: [usize; 2] = [3, 1];
 
 pub fn render(diagnosis: &Diagnosis) -> String {
     let level = match diagnosis.severity {
@@ -87,13 +86,14 @@ fn add_location<'a>(mut group: Group<'a>, location: &'a Location, labelled: bool
     let named = |frame: &&SourceFrame| frame.function.is_some() && !frame.is_language_runtime();
     let inner = location.frames[..own]
         .iter()
+        .rev()
         .filter(named)
         .filter(|it| it.function.as_deref() != location.call)
-        .take(INNER_FRAMES);
+        .take(1);
     let outer = location.frames[own + 1..]
         .iter()
         .filter(|it| it.function.is_some() && !it.is_system())
-        .take(OUTER_FRAMES);
+        .take(CALLERS[usize::from(!labelled)]);
     let lines = (!shown)
         .then_some(("at", frame))
         .into_iter()
@@ -103,6 +103,11 @@ fn add_location<'a>(mut group: Group<'a>, location: &'a Location, labelled: bool
 }
 
 fn shorten(path: &str) -> String {
+    if let Some((_, in_crate)) =
+        path.split_once("/registry/src/").and_then(|(_, rest)| rest.split_once('/'))
+    {
+        return in_crate.into();
+    }
     let here = std::env::current_dir().unwrap_or_default();
     Path::new(path).strip_prefix(here).unwrap_or(path.as_ref()).display().to_string()
 }

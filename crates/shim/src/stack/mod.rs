@@ -15,7 +15,7 @@ use crate::process::Process;
 use python::Python;
 use unwind::Registers;
 
-const MAX_FRAMES: usize = 40;
+const MAX_FRAMES: usize = 64;
 
 #[derive(Clone, Copy)]
 pub enum Depth {

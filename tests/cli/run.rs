@@ -231,7 +231,11 @@ fn a_hundred_runs_give_the_same_logs_with_every_core_busy() {
     let (scenarios, done) = (std::path::absolute("scenarios").unwrap(), AtomicBool::new(false));
     let failure = std::thread::scope(|threads| {
         for _ in 0..std::thread::available_parallelism().map_or(2, usize::from) {
-            threads.spawn(|| while !done.load(Ordering::Relaxed) {});
+            threads.spawn(|| {
+                while !done.load(Ordering::Relaxed) {
+                    std::hint::spin_loop()
+                }
+            });
         }
         let folder = Folder::new();
         let failure = (0..100)

@@ -12,7 +12,7 @@ mod tensor_maps;
 
 use cudarc::driver::CudaContext;
 use cuexit_runtime::{Arg, Buffer, Device, Kernel, Launch, Module, Stream};
-use support::{Finished, Folder};
+use support::{Finished, in_child};
 
 /// The simulator executes a kernel of this name.
 const STORE_PTX: &str = ".version 7.0\n.target sm_52\n.address_size 64
@@ -20,22 +20,6 @@ const STORE_PTX: &str = ".version 7.0\n.target sm_52\n.address_size 64
     .reg .u64 address; .reg .u32 word;
     ld.param.u64 address, [target]; ld.param.u32 word, [value]; st.global.u32 [address], word; ret;
 }";
-
-/// Runs the calling test again in a child under `cuexit check`, where it runs `body`. Returns how
-/// that went, and None in the child.
-fn in_child(backend: &str, options: &[&str], body: impl FnOnce()) -> Option<Finished> {
-    if std::env::var_os("CUEXIT_SOCKET").is_some() {
-        body();
-        return None;
-    }
-    let (folder, test, binary) =
-        (Folder::new(), std::thread::current(), std::env::current_exe().unwrap());
-    let mut command = folder.command("check", backend);
-    command.args(["--timeout", "300"]).args(options).arg("--").arg(binary);
-    command.args(["--exact", "--include-ignored", "--nocapture", test.name().unwrap()]);
-    command.env("CUEXIT_LOCK_DIR", folder.path(""));
-    Some(folder.finish(command.output().unwrap()))
-}
 
 /// The body must pass, with no finding at all and no clean-up error.
 fn checked_with(backend: &str, options: &[&str], body: impl FnOnce()) {

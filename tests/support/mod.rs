@@ -145,3 +145,19 @@ pub fn is_running(pid: &str) -> bool {
     std::fs::read_to_string(Path::new("/proc").join(pid.trim()).join("stat"))
         .is_ok_and(|stat| !stat.contains(") Z "))
 }
+
+/// Runs the calling test again in a child under `cuexit check`, where it runs `body`. Returns how
+/// that went, and None in the child.
+pub fn in_child(backend: &str, options: &[&str], body: impl FnOnce()) -> Option<Finished> {
+    if std::env::var_os("CUEXIT_SOCKET").is_some() {
+        body();
+        return None;
+    }
+    let (folder, test, binary) =
+        (Folder::new(), std::thread::current(), std::env::current_exe().unwrap());
+    let mut command = folder.command("check", backend);
+    command.args(["--timeout", "300"]).args(options).arg("--").arg(binary);
+    command.args(["--exact", "--include-ignored", "--nocapture", test.name().unwrap()]);
+    command.env("CUEXIT_LOCK_DIR", folder.path(""));
+    Some(folder.finish(command.output().unwrap()))
+}

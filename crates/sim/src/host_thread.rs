@@ -70,6 +70,8 @@ fn serve() {
                 let _ = driver.run_next(stream);
             }
             CALLBACKS.notify_all();
+        } else if !driver.host_thread.queued.is_empty() {
+            guard = process::pause(guard);
         } else if driver.host_thread.flush_when_idle {
             let wait;
             (guard, wait) =
@@ -83,20 +85,23 @@ fn serve() {
     }
 }
 
-/// The oldest callback can always be reached, since it can follow only older work.
+/// The oldest callback that its stream can reach.
 fn next_call(driver: &mut Driver) -> Option<(HostCall, Code, Option<Handle>)> {
     if let Some(call) = driver.host_thread.loose.pop() {
         return Some((call, Code::SUCCESS, None));
     }
-    loop {
-        let before = driver.host_thread.queued.pop_front()?;
-        // This stops at the callback itself.
+    for index in 0..driver.host_thread.queued.len() {
+        let before = driver.host_thread.queued[index];
+        // This stops at the callback itself, if not earlier.
         let _ = driver.run_to(Point { count: before.count + 1, ..before });
-        if let Some(call) = driver.next_host_call(before.stream) {
+        let reached = driver.has_reached(before) && driver.unmet_wait(before.stream).is_none();
+        if let Some(call) = driver.next_host_call(before.stream).filter(|_| reached) {
+            driver.host_thread.queued.remove(index);
             let context = &driver.contexts[&driver.streams[&before.stream].owner.context];
             return Some((call, context.fault.unwrap_or(Code::SUCCESS), Some(before.stream)));
         }
     }
+    None
 }
 
 impl HostCall {

@@ -33,6 +33,14 @@ pub(crate) fn lock() -> MutexGuard<'static, Option<Driver>> {
     DRIVER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Waits briefly for a callback to finish. A write to memory that a stream awaits signals nothing.
+pub(crate) fn pause(guard: MutexGuard<'_, Option<Driver>>) -> MutexGuard<'_, Option<Driver>> {
+    CALLBACKS
+        .wait_timeout(guard, std::time::Duration::from_millis(1))
+        .unwrap_or_else(PoisonError::into_inner)
+        .0
+}
+
 pub(crate) fn is_live() -> bool {
     STATE.load(Ordering::Acquire) == LIVE
 }
@@ -63,7 +71,7 @@ pub unsafe fn call(call: Call, words: &[u64; 16]) -> Answer {
         let skipped_before = driver.skipped_a_kernel;
         match api::serve(driver, call, words) {
             Err(Stop::Blocked) => {
-                guard = CALLBACKS.wait(guard).unwrap_or_else(PoisonError::into_inner);
+                guard = pause(guard);
             }
             _ if driver.skipped_a_kernel != skipped_before => return Answer::KernelSkipped,
             outcome => return answer(outcome, call),

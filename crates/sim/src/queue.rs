@@ -8,6 +8,7 @@ use std::sync::Arc;
 use cuexit_calls::Code;
 use rustc_hash::FxBuildHasher;
 
+use crate::api::value::ValueWait;
 use crate::driver::{Driver, Handle, Outcome, Owner, Stop};
 use crate::host_thread::HostCall;
 
@@ -48,6 +49,8 @@ pub enum Work {
     Free {
         address: u64,
     },
+    /// Holds the stream until memory has a value.
+    WaitForValue(ValueWait),
     Host(HostCall),
     /// Drops the reference that a graph launch holds on a user object.
     ReleaseUserObject(Handle),
@@ -155,6 +158,17 @@ impl Driver {
                 deferred.push(std::mem::replace(&mut point, needed));
             } else if self.next_host_call(point.stream).is_some() {
                 return Err(Stop::Blocked);
+            } else if self.waits_for_value(point.stream) {
+                // Any stream may be the one that writes it, and so may the host.
+                let can_run = |it: &Handle| {
+                    !self.streams[it].is_idle()
+                        && self.unmet_wait(*it).is_none()
+                        && self.next_host_call(*it).is_none()
+                        && !self.waits_for_value(*it)
+                };
+                self.run_next(
+                    self.streams.keys().copied().filter(can_run).min().ok_or(Stop::Blocked)?,
+                )?;
             } else {
                 self.run_next(point.stream)?;
             }
@@ -171,6 +185,11 @@ impl Driver {
             Work::Host(call) => Some(call),
             _ => None,
         }
+    }
+
+    pub fn waits_for_value(&self, stream: Handle) -> bool {
+        let next = self.streams.get(&stream).and_then(|stream| stream.items.front());
+        matches!(next, Some(Item { work: Work::WaitForValue(wait), .. }) if !wait.is_over(&self.memory))
     }
 
     pub fn run_next(&mut self, handle: Handle) -> Outcome {

@@ -1,6 +1,6 @@
 //! A launch through the runtime against the raw call.
 //!
-//! The difference is smaller than the drift of either, so the two take turns in short bursts and
+//! The difference is smaller than the drift of either, so they take turns in short bursts and
 //! the median of the paired ratios is reported. Criterion would time one after the other.
 
 use std::sync::Arc;
@@ -13,7 +13,7 @@ const PTX: &std::ffi::CStr = c".version 7.0\n.target sm_52\n.address_size 64\n\
     .visible .entry nop(.param .u64 a, .param .u64 b, .param .u32 n) { ret; }";
 /// Few enough that the driver's queue never fills.
 const BURST: u32 = 200;
-const ROUNDS: usize = 1500;
+const ROUNDS: usize = 800;
 
 pub fn compare(context: &Arc<CudaContext>) {
     let stream = Device::new(context).unwrap().stream(&context.new_stream().unwrap()).unwrap();
@@ -24,7 +24,8 @@ pub fn compare(context: &Arc<CudaContext>) {
         std::ptr::null_mut(),
         [input.read_on(&stream).unwrap(), output.write_on(&stream).unwrap(), 0],
     );
-    let mut params = values.each_mut().map(|value| std::ptr::from_mut(value).cast());
+    let params =
+        values.each_mut().map(|value| std::ptr::from_mut(value).cast::<std::ffi::c_void>());
     let raw_stream = stream.cudarc().cu_stream();
 
     let burst = |launch: &mut dyn FnMut()| {
@@ -37,7 +38,25 @@ pub fn compare(context: &Arc<CudaContext>) {
     let rounds: Vec<_> = unsafe {
         sys::cuModuleLoadData(&mut module, PTX.as_ptr().cast()).result().unwrap();
         sys::cuModuleGetFunction(&mut function, module, c"nop".as_ptr()).result().unwrap();
-        let mut raw = || {
+        let (mut library, mut of_library, none) = (
+            std::ptr::null_mut(),
+            std::ptr::null_mut(),
+            std::ptr::null_mut::<*mut std::ffi::c_void>(),
+        );
+        sys::cuLibraryLoadData(
+            &mut library,
+            PTX.as_ptr().cast(),
+            none.cast(),
+            none,
+            0,
+            none.cast(),
+            none,
+            0,
+        )
+        .result()
+        .unwrap();
+        sys::cuLibraryGetKernel(&mut of_library, library, c"nop".as_ptr()).result().unwrap();
+        let raw = |function| {
             sys::cuLaunchKernel(
                 function,
                 1,
@@ -48,11 +67,20 @@ pub fn compare(context: &Arc<CudaContext>) {
                 1,
                 0,
                 raw_stream,
-                params.as_mut_ptr(),
+                params.as_ptr().cast_mut(),
                 std::ptr::null_mut(),
             )
             .result()
             .unwrap()
+        };
+        let asking = |function| {
+            sys::cuStreamIsCapturing(
+                raw_stream,
+                &mut sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE,
+            )
+            .result()
+            .unwrap();
+            raw(function);
         };
         let mut ours = || {
             kernel
@@ -63,13 +91,26 @@ pub fn compare(context: &Arc<CudaContext>) {
                 )
                 .unwrap()
         };
-        (0..ROUNDS).map(|_| (burst(&mut raw), burst(&mut ours))).collect()
+        (0..ROUNDS)
+            .map(|_| {
+                [
+                    burst(&mut || raw(function)),
+                    burst(&mut || raw(of_library.cast())),
+                    burst(&mut || asking(of_library.cast())),
+                    burst(&mut ours),
+                ]
+            })
+            .collect()
     };
-    let median = |of: fn(&(f64, f64)) -> f64| crate::median(rounds.iter().map(of).collect());
-    println!(
-        "launch: raw {:.0} ns, cuexit {:.0} ns, ratio {:.3}",
-        median(|it| it.0),
-        median(|it| it.1),
-        median(|it| it.1 / it.0)
-    );
+    let names = [
+        "raw, module function",
+        "raw, library kernel",
+        "the same after cuStreamIsCapturing",
+        "cuexit",
+    ];
+    for (index, name) in names.iter().enumerate() {
+        let time = crate::median(rounds.iter().map(|round| round[index]).collect());
+        let ratio = crate::median(rounds.iter().map(|round| round[index] / round[0]).collect());
+        println!("launch: {name:36} {time:.0} ns, {ratio:.3} of the first");
+    }
 }

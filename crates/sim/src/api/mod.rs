@@ -13,6 +13,7 @@ pub mod module;
 pub mod pool;
 mod stream;
 mod tensor_map;
+pub mod value;
 pub mod virtual_memory;
 
 use cuexit_calls::{Call, Code};
@@ -151,6 +152,11 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuStreamGetCtx => stream::context,
         cuStreamGetFlags => stream::flags,
         cuStreamGetPriority => stream::priority,
+
+        cuStreamWaitValue32_v2 => value::wait::<4>,
+        cuStreamWaitValue64_v2 => value::wait::<8>,
+        cuStreamWriteValue32_v2 => value::write::<4>,
+        cuStreamWriteValue64_v2 => value::write::<8>,
 
         cuEventCreate => event::create,
         cuEventDestroy_v2 => event::destroy,

@@ -82,13 +82,11 @@ fn read_file(path: In<u8>) -> Result<Image, Stop> {
 
 pub fn load_module(driver: &mut Driver, out: Out<Handle>, image: In<u8>) -> Outcome {
     let owner = driver.current()?;
-    driver.check_not_capturing()?;
     driver.add_module(out, Some(owner), Image::read(image)?)
 }
 
 pub fn load_module_file(driver: &mut Driver, out: Out<Handle>, path: In<u8>) -> Outcome {
     let owner = driver.current()?;
-    driver.check_not_capturing()?;
     driver.add_module(out, Some(owner), read_file(path)?)
 }
 

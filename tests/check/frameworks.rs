@@ -29,3 +29,12 @@ fn a_correct_program_gives_its_usual_result(#[case] name: &str, #[case] torch_al
     println!("{name} {torch_allocator}: {}{}", checked.stdout, checked.stderr);
     assert_eq!(checked.has_status(0).stdout, alone.has_status(0).stdout);
 }
+
+#[test]
+#[ignore = "needs a GPU, and PyTorch in python3"]
+fn pytorchs_static_fft_plan_cache_is_named() {
+    let finished =
+        Folder::new().check("gpu", &["python3", &source("frameworks.py"), "torch_fft_plan_kept"]);
+    println!("{}", finished.stderr);
+    finished.finds(&["error call-after-shutdown"]).says("1 error,").says("cufftDestroy");
+}

@@ -1,4 +1,4 @@
-"""Correct programs in each framework. Each prints a result that repeats. usage: frameworks.py NAME"""
+"""Programs in each framework. Each prints a result that repeats. usage: frameworks.py NAME"""
 
 import sys
 
@@ -47,7 +47,16 @@ def torch_streams_and_graphs():
             total += torch.tanh(x @ x).mean()
         for _ in range(5):
             graph.replay()
-    return total.item() + torch.fft.fft(x).abs().mean().item() + torch.linalg.svdvals(x)[0].item()
+    total += torch.fft.fft(x).abs().mean() + torch.linalg.svdvals(x)[0]
+    torch.backends.cuda.cufft_plan_cache.clear()  # see torch_fft_plan_kept
+    return total.item()
+
+
+def torch_fft_plan_kept():
+    """Not correct: PyTorch keeps the plan in a static, which dies after the driver."""
+    import torch
+
+    return torch.fft.fft(torch.ones(256, 256, device="cuda")).abs().mean().item()
 
 
 def cupy_streams():
@@ -98,6 +107,8 @@ def triton_kernel():
 def numba_kernel():
     global cuda
     import numpy
+
+    numpy.row_stack = numpy.vstack  # numba-cuda still wants this name, which NumPy 2.5 removed
     from numba import cuda
 
     @cuda.jit

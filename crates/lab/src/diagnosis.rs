@@ -42,13 +42,43 @@ impl Location {
     }
 }
 
+/// What findings have in common when one fix would end them all.
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub struct Cause(Rule, Severity, Option<&'static str>, Option<SourceFrame>);
+
+impl Diagnosis {
+    pub fn cause(&self) -> Cause {
+        let first = self.locations.iter().find(|location| !location.frames.is_empty());
+        let mut call = first.and_then(|location| location.call);
+        let mut frame = first.and_then(|it| Some(it.frames[it.own_frame()?].clone()));
+        if let Some(frame) = &mut frame {
+            // To its user, one function of an installed library is one call.
+            let is_library_call =
+                frame.is_system() && frame.function.is_some() && frame.line.is_none();
+            call = call.filter(|_| !is_library_call);
+            // One line may be compiled to several calls.
+            frame.address.take_if(|_| is_library_call || frame.line.is_some());
+        }
+        Cause(self.rule, self.severity, call, frame)
+    }
+
+    /// Keeps the repeat that explains most.
+    fn absorb(&mut self, repeat: Diagnosis) {
+        let count = self.count + repeat.count;
+        if repeat.locations.len() > self.locations.len() {
+            *self = repeat;
+        }
+        self.count = count;
+    }
+}
+
 /// The worst first. `is_suppressed` sees each before folding, and the second result counts those.
 pub fn diagnose(
     run: &Run,
     symbolizer: &mut Symbolizer,
     is_suppressed: impl Fn(&Diagnosis) -> bool,
 ) -> (Vec<Diagnosis>, u64) {
-    let (mut list, mut by_source, mut suppressed) = (Vec::<Diagnosis>::new(), HashMap::new(), 0);
+    let (mut list, mut by_cause, mut suppressed) = (Vec::<Diagnosis>::new(), HashMap::new(), 0);
     for process in &run.processes {
         for finding in &process.judgement.findings {
             let locate = |place: &Place| Location {
@@ -71,22 +101,8 @@ pub fn diagnose(
                 suppressed += diagnosis.count;
                 continue;
             }
-            let source = diagnosis.locations.first().map(|location| {
-                let frame = location.own_frame().map(|index| location.frames[index].clone());
-                // One line may be compiled to several calls.
-                (
-                    location.call,
-                    frame.map(|it| SourceFrame {
-                        address: it.address.filter(|_| it.line.is_none()),
-                        ..it
-                    }),
-                )
-            });
-            match *by_source
-                .entry((diagnosis.rule, diagnosis.severity, source))
-                .or_insert(list.len())
-            {
-                index if index < list.len() => list[index].count += diagnosis.count,
+            match *by_cause.entry(diagnosis.cause()).or_insert(list.len()) {
+                index if index < list.len() => list[index].absorb(diagnosis),
                 _ => list.push(diagnosis),
             }
         }

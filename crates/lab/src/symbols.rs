@@ -72,9 +72,12 @@ impl SourceFrame {
         let after_cuda = self.function.as_deref().and_then(|name| name.strip_prefix("cuda"));
         after_cuda.is_some_and(|rest| rest.starts_with(char::is_uppercase)) && self.file.is_none()
             || self.function_starts_with(&RUNTIME_FUNCTIONS)
-            || self
-                .object_name()
-                .is_some_and(|name| SYSTEM_OBJECTS.iter().any(|start| name.starts_with(start)))
+            || self.is_in_system_object()
+    }
+
+    pub fn is_in_system_object(&self) -> bool {
+        self.object_name()
+            .is_some_and(|name| SYSTEM_OBJECTS.iter().any(|start| name.starts_with(start)))
     }
 
     /// Whether it is part of a runtime, or of a package that was installed.

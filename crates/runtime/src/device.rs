@@ -2,6 +2,7 @@
 
 use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use cudarc::driver::{CudaContext, CudaStream};
 
@@ -22,6 +23,8 @@ use crate::{CallError, Error, Result, Stream, exit, graph, workspace};
 pub struct Device(Arc<Inner>);
 
 struct Inner {
+    /// Never used again, as a context's handle or this struct's address may be.
+    id: u64,
     /// Dropped only where cudarc's destructor may call the driver.
     context: ManuallyDrop<Arc<CudaContext>>,
     fault: Arc<OnceLock<CallError>>,
@@ -31,9 +34,10 @@ struct Inner {
 impl Device {
     /// Starts an empty arena in a context. Make one for each context, and clone it.
     pub fn new(context: &Arc<CudaContext>) -> Result<Device> {
-        let _driver = Driver::enter()?;
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let (_driver, id) = (Driver::enter()?, NEXT_ID.fetch_add(1, Ordering::Relaxed));
         let context = ManuallyDrop::new(context.clone());
-        Ok(Device(Arc::new(Inner { context, fault: Arc::default(), memory: Mutex::default() })))
+        Ok(Device(Arc::new(Inner { id, context, fault: Arc::default(), memory: Mutex::default() })))
     }
 
     /// The context that this device was made from.
@@ -110,6 +114,11 @@ impl Device {
     #[inline]
     pub(crate) fn bound<T>(&self, work: impl FnOnce(&Driver<'_>) -> Result<T>) -> Result<T> {
         self.0.bound(work)
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> u64 {
+        self.0.id
     }
 
     pub(crate) fn is(&self, other: &Device) -> bool {

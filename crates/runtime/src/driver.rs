@@ -95,6 +95,7 @@ functions! {
 
     fn cuLibraryLoadData(library: &mut Handle, image: *const u8, a: u64, b: u64, jit_options: u32, c: u64, d: u64, options: u32);
     fn cuLibraryUnload(library: Handle);
+    fn cuKernelGetFunction(function: &mut Handle, kernel: Handle);
     fn cuLibraryGetKernel(kernel: &mut Handle, library: Handle, name: *const c_char);
     fn cuKernelSetAttribute(attribute: u32, value: i32, kernel: Handle, device: i32);
     fn cuLaunchKernel(kernel: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, params: *const *const c_void, extra: u64);

@@ -32,7 +32,7 @@ impl Module {
         driver.beside_captures(|| unsafe {
             driver.cuLibraryGetKernel(&mut handle, self.0.0, name.as_ptr())
         })?;
-        Ok(Kernel { handle, module: self.clone() })
+        Ok(Kernel::new(handle, self.clone()))
     }
 }
 

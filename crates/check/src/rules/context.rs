@@ -9,13 +9,13 @@ use crate::finding::Findings;
 use crate::world::{Made, World};
 
 pub fn check(world: &World, made: &Made, findings: &mut Findings) -> bool {
-    let name = made.call.name();
+    let call = made.call;
     let born = made.effects.context_born
         || made.role() == Role::Create && made.call.makes() == Some(Kind::Context);
     if born && made.succeeded() && made.site.phase > Phase::Running {
         findings.add(world, Rule::ContextCreatedInTeardown, made.site, |draft| {
             draft
-                .message(format!("{name} brought a context to life during exit"))
+                .message(format!("{} brought a context to life during exit", call.name()))
                 .place("created here", made.site);
         });
     }
@@ -33,7 +33,7 @@ pub fn check(world: &World, made: &Made, findings: &mut Findings) -> bool {
     };
     findings.add(world, Rule::WrongContext, made.site, |draft| {
         draft
-            .message(format!("{name} {} because {problem}", made.result()))
+            .message(format!("{} {} because {problem}", call.name(), made.result()))
             .place("called here", made.site)
             .origin_of(made);
     });

@@ -7,7 +7,7 @@ use crate::finding::Findings;
 use crate::world::{Made, World};
 
 pub fn check(world: &World, made: &Made, findings: &mut Findings) -> bool {
-    let name = made.call.name();
+    let call = made.call;
     let stale = made
         .uses
         .iter()
@@ -46,7 +46,8 @@ pub fn check(world: &World, made: &Made, findings: &mut Findings) -> bool {
             let verb = if releasing { "released" } else { "used" };
             draft
                 .message(format!(
-                    "{name} {verb} {} after {when}, and {}",
+                    "{} {verb} {} after {when}, and {}",
+                    call.name(),
                     resource.describe(),
                     made.result()
                 ))
@@ -73,7 +74,7 @@ pub fn check(world: &World, made: &Made, findings: &mut Findings) -> bool {
     if !made.is_cudart_housekeeping() {
         findings.add(world, rule, made.site, |draft| {
             draft
-                .message(format!("{name} {problem}, and {}", made.result()))
+                .message(format!("{} {problem}, and {}", call.name(), made.result()))
                 .place("called here", made.site)
                 .place(
                     "the context was destroyed here",

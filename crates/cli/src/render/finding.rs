@@ -92,7 +92,11 @@ fn add_location<'a>(mut group: Group<'a>, location: &'a Location, labelled: bool
         .take(1);
     let outer = location.frames[own + 1..]
         .iter()
-        .filter(|it| it.function.is_some() && !it.is_system())
+        // Where nothing is the user's own, even a container's destructor says whose object it was.
+        .filter(|it| {
+            it.function.is_some()
+                && !(if frame.is_system() { it.is_in_system_object() } else { it.is_system() })
+        })
         .take(CALLERS[usize::from(!labelled)]);
     let lines = (!shown)
         .then_some(("at", frame))

@@ -96,7 +96,7 @@ pub fn compare(context: &Arc<CudaContext>) {
                 [
                     burst(&mut || raw(function)),
                     burst(&mut || raw(of_library.cast())),
-                    burst(&mut || asking(of_library.cast())),
+                    burst(&mut || asking(function)),
                     burst(&mut ours),
                 ]
             })
@@ -105,7 +105,7 @@ pub fn compare(context: &Arc<CudaContext>) {
     let names = [
         "raw, module function",
         "raw, library kernel",
-        "the same after cuStreamIsCapturing",
+        "module function, asked if capturing",
         "cuexit",
     ];
     for (index, name) in names.iter().enumerate() {

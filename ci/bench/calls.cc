@@ -4,7 +4,7 @@
 #include <thread>
 #include <vector>
 
-#include "../../tests/programs/driver.h"
+#include "../../crates/cli/include/cuexit/driver.h"
 
 extern "C" int cuDeviceGetDefaultMemPool(Handle*, int);
 extern "C" int cuMemPoolSetAttribute(Handle, int, void*);

@@ -6,7 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "driver.h"
+#include <cuexit/driver.h>
 
 static Handle context, a, b;
 static Address memory;

@@ -6,7 +6,7 @@
 #include <iostream>
 #include <string>
 
-#include "driver.h"
+#include <cuexit/driver.h>
 
 struct Noisy {
   const char* name;

@@ -9,7 +9,7 @@
 #include <string>
 #include <thread>
 
-#include "driver.h"
+#include <cuexit/driver.h>
 
 static bool fixed;
 

@@ -5,6 +5,8 @@
 
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+pub mod programs;
+
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -84,6 +86,29 @@ impl Folder {
         self.finish(self.command("run", "sim").args(args).output().unwrap())
     }
 
+    /// Any command, with these arguments and no others.
+    pub fn cuexit(&self, args: &[&str]) -> Finished {
+        self.finish(Command::new(binary()).current_dir(self.0.path()).args(args).output().unwrap())
+    }
+
+    /// A line that cuexit printed for its user to paste.
+    pub fn shell(&self, line: &str) -> Finished {
+        let path =
+            format!("{}:{}", binary().parent().unwrap().display(), std::env::var("PATH").unwrap());
+        self.finish(
+            Command::new("sh")
+                .current_dir(self.0.path())
+                .env("PATH", path)
+                .args(["-c", line])
+                .output()
+                .unwrap(),
+        )
+    }
+
+    pub fn sweep(&self, backend: &str, args: &[&str]) -> Finished {
+        self.finish(self.command("sweep", backend).args(args).output().unwrap())
+    }
+
     pub fn check(&self, backend: &str, args: &[impl AsRef<OsStr>]) -> Finished {
         self.finish(self.command("check", backend).args(args).output().unwrap())
     }
@@ -106,6 +131,23 @@ impl Finished {
             self.stderr
         );
         self
+    }
+
+    /// What follows `label` on the first line that has it.
+    #[track_caller]
+    pub fn after(&self, label: &str) -> &str {
+        let mut lines = self.stdout.lines().chain(self.stderr.lines());
+        self.says(label);
+        lines.find_map(|line| Some(line.split_once(label)?.1)).unwrap()
+    }
+
+    pub fn errors(&self) -> Vec<&Value> {
+        self.report["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["severity"] == "error")
+            .collect()
     }
 
     /// Each as `severity rule`, sorted and without repeats.

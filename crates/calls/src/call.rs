@@ -1,8 +1,10 @@
 //! `Call`, generated from the table.
 
+use crate::Operand;
 use crate::signature::{Arg, Kind, Role};
 
 struct Row {
+    symbol: &'static str,
     name: &'static str,
     first: Call,
     role: Role,
@@ -35,13 +37,18 @@ macro_rules! define_calls {
 crate::with_call_table!(define_calls);
 
 impl Row {
-    const fn new(name: &'static str, first: Call, role: Role, args: &'static [Arg]) -> Row {
+    const fn new(symbol: &'static str, first: Call, role: Role, args: &'static [Arg]) -> Row {
         let per_thread = matches!(
-            name.as_bytes(),
+            symbol.as_bytes(),
             [.., b'_', b'p', b't', b's', b'z'] | [.., b'_', b'p', b't', b'd', b's']
         );
-        let runtime = matches!(name.as_bytes(), [b'c', b'u', b'd', b'a', ..]);
-        Row { name, first, role, args, per_thread, runtime }
+        let runtime = matches!(symbol.as_bytes(), [b'c', b'u', b'd', b'a', ..] | [b'_', ..]);
+        let (_, name) = symbol.split_at(if symbol.as_bytes()[0] == b'_' { 2 } else { 0 });
+        let mut len = 0;
+        while len < name.len() && name.as_bytes()[len] != b'_' {
+            len += 1;
+        }
+        Row { symbol, name: name.split_at(len).0, first, role, args, per_thread, runtime }
     }
 }
 
@@ -56,12 +63,12 @@ impl Call {
 
     /// The exported name.
     pub fn symbol(self) -> &'static str {
-        self.row().name
+        self.row().symbol
     }
 
     /// The name as source code spells it, with no version or stream suffix.
     pub fn name(self) -> &'static str {
-        self.symbol().split_once('_').map_or(self.symbol(), |(name, _)| name)
+        self.row().name
     }
 
     /// The first call of this call's row.
@@ -84,6 +91,54 @@ impl Call {
 
     pub fn is_runtime_api(self) -> bool {
         self.row().runtime
+    }
+
+    /// Whether it is the sort of call that a cudart makes to put itself away.
+    pub fn is_cudart_housekeeping(self) -> bool {
+        matches!(self, Call::cuLibraryUnload | Call::cuModuleUnload)
+            || matches!(self.role(), Role::Query | Role::Other | Role::ReleasePrimary)
+    }
+
+    /// `cudaFree(0)` is how programs start CUDA, and releases nothing.
+    pub fn releases(self, operands: &[Operand]) -> bool {
+        self.role().is_release() && !matches!(operands.first(), Some(Operand::Handle(_, 0)))
+    }
+
+    pub fn allocates(self) -> bool {
+        let name = self.name();
+        self.role() != Role::Query
+            && (name.contains("Alloc") || name.contains("Malloc") || name == "cuMemCreate")
+    }
+
+    /// Whether it fails once its context is poisoned or gone.
+    pub fn needs_context(self) -> bool {
+        const FREE_OF_CONTEXT: [&str; 24] = [
+            "cuInit",
+            "cuDriver",
+            "cuDevice",
+            "cuCtxGetCurrent",
+            "cuCtxSetCurrent",
+            "cuCtxPush",
+            "cuCtxPop",
+            "cuCtxGetDevice",
+            "cuCtxCreate",
+            "cuCtxDestroy",
+            "cuThread",
+            "cuLibraryLoad",
+            "cuLibraryUnload",
+            "cuLibraryGetKernel",
+            "cuGraphCreate",
+            "cuGraphDestroy",
+            "cuUserObject",
+            "cuMemPool",
+            "cuMemAddress",
+            "cuMemRelease",
+            "cuMemUnmap",
+            "cudaGetDevice",
+            "cudaGraphDestroy",
+            "cudaMemPool",
+        ];
+        !FREE_OF_CONTEXT.iter().any(|start| self.name().starts_with(start))
     }
 
     /// The kind of resource that the call hands out.

@@ -27,7 +27,9 @@ impl<'a> Event<'a> {
                 put_all([head(1, u64::from(code.0.min(0xffff)) | flags << 16, thread), made], put);
             }
             Event::Start { cuda_parent } => put(head(2, 0, cuda_parent.unwrap_or(0))),
-            Event::Thread { thread, pthread } => put_all([head(3, 0, thread), pthread], put),
+            Event::Thread { thread, number, pthread } => {
+                put_all([head(3, 0, thread), number.into(), pthread], put)
+            }
             Event::Joined { pthread } => put_all([head(4, 0, 0), pthread], put),
             Event::Phase { thread, phase } => put(head(5, phase as u64, thread)),
             Event::Callback { token } => put_all([head(6, 0, 0), token], put),
@@ -36,6 +38,14 @@ impl<'a> Event<'a> {
                 put_all([head(8, number as u64, thread), stack], put);
             }
             Event::ExitStatus(status) => put(head(12, status.into(), 0)),
+            Event::Injected { thread, index, injection } => {
+                let word = match injection {
+                    Injection::Answer => 0,
+                    Injection::Wait => 256,
+                    Injection::Signal(number) => number.into(),
+                };
+                put_all([head(13, index.into(), thread), word], put);
+            }
             Event::Object { span, bias, ref path } => {
                 put_all([head(10, 0, 0), span.start, span.len, bias], put);
                 put_text(path, put);
@@ -86,7 +96,7 @@ impl<'a> Event<'a> {
                 })
             }
             2 => Event::Start { cuda_parent: (thread != 0).then_some(thread) },
-            3 => Event::Thread { thread, pthread: words.next()? },
+            3 => Event::Thread { thread, number: words.next()? as u32, pthread: words.next()? },
             4 => Event::Joined { pthread: words.next()? },
             5 => Event::Phase { thread, phase: *Phase::ALL.get(small)? },
             6 => Event::Callback { token: words.next()? },
@@ -107,6 +117,14 @@ impl<'a> Event<'a> {
             }
             9 => Event::Notice { notice: *Notice::ALL.get(small)?, text: words.text()? },
             12 => Event::ExitStatus(small as u8),
+            13 => {
+                let injection = match words.next()? {
+                    0 => Injection::Answer,
+                    256 => Injection::Wait,
+                    number => Injection::Signal(number as u8),
+                };
+                Event::Injected { thread, index: small as u16, injection }
+            }
             _ => return None,
         })
     }

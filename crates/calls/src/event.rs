@@ -26,6 +26,8 @@ pub enum Event<'a> {
     /// Comes before a thread's first call.
     Thread {
         thread: ThreadId,
+        /// As faults number threads.
+        number: u32,
         pthread: u64,
     },
     /// A thread was joined after exit began.
@@ -51,6 +53,12 @@ pub enum Event<'a> {
         number: i32,
         stack: StackId,
     },
+    /// The fault with this index struck the innermost call of this thread.
+    Injected {
+        thread: ThreadId,
+        index: u16,
+        injection: Injection,
+    },
     /// What `main` returned or `exit` was given.
     ExitStatus(u8),
     /// An executable or a library, loaded at `span` and shifted by `bias`.
@@ -69,6 +77,15 @@ pub enum Event<'a> {
         notice: Notice,
         text: String,
     },
+}
+
+/// What a fault does, as far as judging goes.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Injection {
+    Answer,
+    Wait,
+    /// Dying of this one is not the program's fault.
+    Signal(u8),
 }
 
 /// A call that is about to be forwarded.
@@ -151,7 +168,7 @@ pub struct PythonLine {
 }
 
 /// How far a process has come in ending.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default, Debug)]
 pub enum Phase {
     #[default]
     Running,
@@ -195,11 +212,13 @@ pub enum Notice {
     Say,
     /// A scenario's name for what its next calls make.
     Name,
+    /// The program handles the signal with this number. Only a run with an empty list of faults says so.
+    Catches,
 }
 
 impl Notice {
-    pub const ALL: [Notice; 5] = {
+    pub const ALL: [Notice; 6] = {
         use Notice::*;
-        [CannotJudge, BlindSpot, KernelSkipped, Say, Name]
+        [CannotJudge, BlindSpot, KernelSkipped, Say, Name, Catches]
     };
 }

@@ -7,6 +7,7 @@ mod call;
 mod code;
 mod codec;
 mod event;
+pub mod fault;
 pub mod ring;
 pub mod settings;
 mod signature;
@@ -15,7 +16,7 @@ mod table;
 pub use call::Call;
 pub use code::Code;
 pub use event::{
-    Effects, Enter, Event, LEGACY_STREAM, Leave, Notice, Operand, Origin, PER_THREAD_STREAM, Phase,
-    PythonLine, Span, StackId, ThreadId,
+    Effects, Enter, Event, Injection, LEGACY_STREAM, Leave, Notice, Operand, Origin,
+    PER_THREAD_STREAM, Phase, PythonLine, Span, StackId, ThreadId,
 };
 pub use signature::{Arg, Kind, Role};

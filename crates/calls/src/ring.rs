@@ -12,6 +12,7 @@ use crate::{Event, Operand};
 // Each control word has its own cache lines.
 const HEAD: usize = 0;
 const TAIL: usize = 16;
+const DRAIN: usize = 32;
 const DATA: usize = 512;
 const CAPACITY: u64 = 1 << 18;
 const LEN_MASK: u64 = 0xffff;
@@ -19,6 +20,27 @@ const LEN_MASK: u64 = 0xffff;
 const RELEASE_STEP: u64 = 4096;
 
 pub type Memory = [AtomicU64; DATA + CAPACITY as usize];
+
+/// How the lab has a process finish its GPU work before it is killed.
+pub struct Drain<'a>(pub &'a Memory);
+
+impl Drain<'_> {
+    pub fn request(&self) {
+        self.0[DRAIN].fetch_or(1, Relaxed);
+    }
+
+    pub fn is_requested(&self) -> bool {
+        self.0[DRAIN].load(Relaxed) & 1 != 0
+    }
+
+    pub fn finish(&self) {
+        self.0[DRAIN].fetch_or(2, Relaxed);
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.0[DRAIN].load(Relaxed) & 2 != 0
+    }
+}
 
 fn word(memory: &Memory, position: u64) -> &AtomicU64 {
     &memory[DATA + (position % CAPACITY) as usize]
@@ -150,12 +172,13 @@ mod tests {
             Event::Enter(Enter { thread, call, origin, stack: 1, context: 2, operands: &operands }),
             Event::Leave(Leave { thread, code: Code::UNKNOWN, made: 5, effects }),
             Event::Start { cuda_parent: Some(4) },
-            Event::Thread { thread, pthread: 6 },
+            Event::Thread { thread, number: 2, pthread: 6 },
             Event::Joined { pthread: 6 },
             Event::Phase { thread, phase: Phase::DriverGone },
             Event::SetAside { kind: Kind::Stream, value: 3 },
             Event::Signal { thread, number: 11, stack: 1 },
             Event::ExitStatus(255),
+            Event::Injected { thread, index: 63, injection: Injection::Signal(2) },
             Event::Object { span, bias: 1, path: "/lib/a.so".into() },
             Event::Stack { id: 1, frames: vec![1, 2].into(), python },
             Event::Notice { notice: Notice::Name, text: String::new() },

@@ -9,8 +9,22 @@ pub const SOCKET_VAR: &str = "CUEXIT_SOCKET";
 pub const DRIVER_VAR: &str = "CUEXIT_DRIVER";
 /// A [`SimSettings`].
 pub const SIM_VAR: &str = "CUEXIT_SIM";
-/// The shim's one export of its own: `fn(notice: u32, text: *const u8, len: usize)`.
+/// Faults with a space between them. Where it is set, even to nothing, every call is logged.
+pub const FAULTS_VAR: &str = "CUEXIT_FAULTS";
+/// The versions of cudart that have a stand-in.
+pub const CUDART_MAJORS: [u8; 2] = [12, 13];
+/// Set in the tag of a stand-in's stub, which jumps to `cuexitEntry` with its version in `r10`.
+pub const STAND_IN_TAG: u32 = 1 << 17;
+/// The shim's export for the scenario player: `fn(notice: u32, text: *const u8, len: usize)`.
 pub const NOTICE_SYMBOL: &std::ffi::CStr = c"cuexitNotice";
+
+/// The lab's own kernel, which stores a word. It is the one kernel that the simulator executes.
+pub const STORE_KERNEL: &std::ffi::CStr = c"cuexit_store";
+pub const STORE_PTX: &std::ffi::CStr = c".version 7.0\n.target sm_52\n.address_size 64\n\
+    .visible .entry cuexit_store(.param .u64 target, .param .u32 value) {\n\
+    .reg .u64 address; .reg .u32 word;\n\
+    ld.param.u64 address, [target]; ld.param.u32 word, [value];\n\
+    st.global.u32 [address], word; ret; }\n";
 
 /// A compute capability or a CUDA version.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
@@ -57,6 +71,8 @@ pub struct SimSettings {
     pub cuda: Version,
     /// Picks the order in which unordered streams run.
     pub seed: u64,
+    /// Whether a call crashes where the driver was seen to, in place of returning an error.
+    pub crashes: bool,
 }
 
 impl Default for SimSettings {
@@ -68,6 +84,7 @@ impl Default for SimSettings {
             compute_capability: Version { major: 9, minor: 0 },
             cuda: Version { major: 13, minor: 0 },
             seed: 0,
+            crashes: false,
         }
     }
 }
@@ -89,6 +106,7 @@ impl FromStr for SimSettings {
                 }
                 Some(("cuda", value)) => settings.cuda = value.parse()?,
                 Some((key @ "seed", value)) => settings.seed = number(key, value)?,
+                Some(("crashes", value @ ("true" | "false"))) => settings.crashes = value == "true",
                 _ => {
                     return Err(format!(
                         "`{pair}` is not a setting; the defaults are {}",
@@ -103,11 +121,11 @@ impl FromStr for SimSettings {
 
 impl fmt::Display for SimSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let SimSettings { devices, memory_mib, compute_capability, cuda, seed } = self;
+        let SimSettings { devices, memory_mib, compute_capability, cuda, seed, crashes } = self;
         write!(
             f,
             "devices={devices},memory-mib={memory_mib},\
-             compute-capability={compute_capability},cuda={cuda},seed={seed}"
+             compute-capability={compute_capability},cuda={cuda},seed={seed},crashes={crashes}"
         )
     }
 }

@@ -339,7 +339,33 @@ macro_rules! with_call_table {
             }
 
             // The shim hooks these inside each cudart, to see the calls that cudart refuses by itself.
+            // On the simulator they are the stand-in's exports.
             runtime {
+                Lookup []:
+                    cudaGetLastError cudaPeekAtLastError cudaGetErrorName cudaGetErrorString
+                    cudaRuntimeGetVersion cudaCreateChannelDesc cudaGetExportTable cudaGetDriverEntryPoint
+                    cudaGetDriverEntryPoint_ptsz cudaGetDriverEntryPointByVersion
+                    cudaGetDriverEntryPointByVersion_ptsz __cudaGetKernel __cudaGetProcAddress
+                    __cudaInitModule __cudaPopCallConfiguration __cudaPushCallConfiguration
+                    __cudaRegisterFatBinary __cudaRegisterFatBinaryEnd __cudaRegisterFunction
+                    __cudaRegisterHostVar __cudaRegisterManagedVar __cudaRegisterUnifiedTable
+                    __cudaRegisterVar __cudaUnregisterFatBinary;
+                Other []:
+                    __cudaLaunchKernel __cudaLaunchKernel_ptsz cudaEGLStreamConsumerAcquireFrame
+                    cudaEGLStreamConsumerConnect cudaEGLStreamConsumerConnectWithFlags
+                    cudaEGLStreamConsumerDisconnect cudaEGLStreamConsumerReleaseFrame
+                    cudaEGLStreamProducerConnect cudaEGLStreamProducerDisconnect
+                    cudaEGLStreamProducerPresentFrame cudaEGLStreamProducerReturnFrame
+                    cudaEventCreateFromEGLSync cudaGLGetDevices cudaGLMapBufferObject
+                    cudaGLMapBufferObjectAsync cudaGLRegisterBufferObject cudaGLSetBufferObjectMapFlags
+                    cudaGLSetGLDevice cudaGLUnmapBufferObject cudaGLUnmapBufferObjectAsync
+                    cudaGLUnregisterBufferObject cudaGraphicsEGLRegisterImage cudaGraphicsGLRegisterBuffer
+                    cudaGraphicsGLRegisterImage cudaGraphicsMapResources
+                    cudaGraphicsResourceGetMappedEglFrame cudaGraphicsResourceGetMappedMipmappedArray
+                    cudaGraphicsResourceGetMappedPointer cudaGraphicsResourceSetMapFlags
+                    cudaGraphicsSubResourceGetMappedArray cudaGraphicsUnmapResources
+                    cudaGraphicsUnregisterResource cudaGraphicsVDPAURegisterOutputSurface
+                    cudaGraphicsVDPAURegisterVideoSurface cudaVDPAUGetDevice cudaVDPAUSetVDPAUDevice;
                 Release [Use(Memory)]: cudaFree cudaFreeHost cudaHostUnregister cudaIpcCloseMemHandle;
                 Release [Use(Memory), Use(Stream)]: cudaFreeAsync cudaFreeAsync_ptsz;
                 Release [Use(Stream)]: cudaStreamDestroy;

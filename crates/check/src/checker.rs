@@ -3,8 +3,11 @@
 use cuexit_calls::{Event, Notice, Phase, Role, ThreadId};
 
 use crate::finding::Findings;
-use crate::world::World;
-use crate::{Finding, rules};
+use crate::world::{Made, World};
+use crate::{Finding, Place, Trace, rules};
+
+/// After this many failed calls in a row, a process that reaches its deadline has hung.
+const ENDLESS_RETRIES: u64 = 100;
 
 #[derive(Clone, Copy, Default)]
 pub struct Options {
@@ -32,6 +35,9 @@ pub struct Judgement {
     /// Objects whose cudart was not watched, each with the reason.
     pub blind_spots: Vec<(String, String)>,
     pub kernels_skipped: bool,
+    /// Where each fault first struck, by its index.
+    pub injections: Vec<(usize, Place)>,
+    pub trace: Trace,
 }
 
 /// Where to look for a stall.
@@ -41,6 +47,8 @@ pub struct Suspects {
     pub exiting: bool,
     /// A call or a callback is outstanding, so the process may be waiting for the GPU.
     pub awaits_gpu: bool,
+    /// The call that it keeps making, and that keeps failing.
+    pub retrying: Option<&'static str>,
 }
 
 #[derive(Default)]
@@ -86,6 +94,7 @@ impl Checker {
                             &mut self.findings,
                         );
                     }
+                    self.trace(&call);
                     self.world.apply(call);
                 }
             }
@@ -97,8 +106,19 @@ impl Checker {
             Event::Notice { notice: Notice::KernelSkipped, .. } => {
                 self.judgement.kernels_skipped = true
             }
+            Event::Notice { notice: Notice::Say, text } => {
+                self.judgement.trace.say(text, self.world.phase)
+            }
+            Event::Notice { notice: Notice::Name, text } => self.judgement.trace.name(text),
             other => self.world.observe(other),
         }
+    }
+
+    fn trace(&mut self, made: &Made) {
+        let of_device = matches!(made.role(), Role::ReleasePrimary | Role::ResetPrimary);
+        let primary =
+            of_device.then(|| self.world.resources.primaries.get(&made.number()?)).flatten();
+        self.judgement.trace.add(made, primary.map(|context| context.value));
     }
 
     /// For when events were lost. What was found so far stands.
@@ -114,6 +134,10 @@ impl Checker {
         Some(Suspects {
             thread,
             exiting: exiting.is_some(),
+            retrying: world
+                .last_failure
+                .filter(|_| world.failures_in_a_row >= ENDLESS_RETRIES)
+                .map(|it| it.site.name()),
             awaits_gpu: world.has_open_call() || world.order.has_queued_callback(),
         })
     }
@@ -122,10 +146,15 @@ impl Checker {
         if self.judgement.cannot_judge.is_none() {
             let open = self.world.take_open_calls();
             for call in &open {
+                self.trace(call);
                 rules::on_call(&self.world, parent.map(|it| &it.world), call, &mut self.findings);
             }
             rules::on_end(&self.world, &open, ending, self.options, &mut self.findings);
         }
-        Judgement { findings: self.findings.list, ..self.judgement }
+        let place = |&(index, site)| {
+            (usize::from(index), self.world.place("the fault was injected here", site))
+        };
+        let injections = self.world.injections.iter().map(place).collect();
+        Judgement { findings: self.findings.list, injections, ..self.judgement }
     }
 }

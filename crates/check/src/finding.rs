@@ -28,13 +28,15 @@ pub struct Place {
     pub call: Option<Call>,
     pub thread: ThreadId,
     pub phase: Phase,
+    /// Which call of its kind it was in that phase, from 1.
+    pub nth: u64,
     pub stack: Arc<Stack>,
 }
 
 impl World {
     pub(crate) fn place(&self, label: impl Into<String>, site: Site) -> Place {
-        let Site { call, thread, phase, stack } = site;
-        Place { label: label.into(), call, thread, phase, stack: self.stacks.get(stack) }
+        let Site { call, thread, phase, nth, stack } = site;
+        Place { label: label.into(), call, thread, phase, nth, stack: self.stacks.get(stack) }
     }
 }
 
@@ -89,6 +91,9 @@ impl Findings {
         site: Site,
         word: impl FnOnce(&mut Draft<'_>),
     ) {
+        if world.is_injected() && !rule.holds_under_injection() {
+            return;
+        }
         let key = (rule, severity, site.call, site.stack);
         let (distinct, last) = self.distinct.entry((rule, severity)).or_default();
         if let Some(index) = self.by_site.get(&key).or((*distinct >= MAX_DISTINCT).then_some(last))
@@ -112,7 +117,10 @@ impl Findings {
         if let Some(fault) = world.first_fault.as_ref().filter(|_| rule != Rule::Leak) {
             let label = format!("the device's first fault, {}, surfaced here", fault.code);
             draft.place(label, (fault.site != site).then_some(fault.site));
-            draft.place("the last kernel before that fault was launched here", fault.last_launch);
+            draft.place(
+                "the last kernel before that fault was launched here",
+                fault.last_launch.filter(|_| !world.is_injected()),
+            );
         }
         self.list.push(finding);
     }

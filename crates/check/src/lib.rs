@@ -10,9 +10,11 @@ mod finding;
 mod rule;
 mod rules;
 mod stacks;
+mod trace;
 mod world;
 
 pub use checker::{Checker, Ending, Judgement, Options, Suspects};
 pub use finding::{Finding, Place};
 pub use rule::{Rule, Severity};
-pub use stacks::{Frame, Stack};
+pub use stacks::{Frame, Stack, Stacks};
+pub use trace::{Moment, Trace};

@@ -71,6 +71,12 @@ rules! {
 }
 
 impl Rule {
+    /// An injected fault makes the other rules inevitable, so they say nothing about the program.
+    pub fn holds_under_injection(self) -> bool {
+        matches!(self, Rule::CrashInTeardown | Rule::HangInTeardown | Rule::ThreadActiveAtExit)
+            || self.severity() != Severity::Error
+    }
+
     pub fn id(self) -> &'static str {
         Rule::IDS[self as usize]
     }

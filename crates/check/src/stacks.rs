@@ -17,7 +17,7 @@ pub struct Frame {
 }
 
 /// Innermost first.
-#[derive(Default, Debug)]
+#[derive(Default, PartialEq, Debug)]
 pub struct Stack {
     pub frames: Vec<Frame>,
     pub python: Vec<Arc<PythonLine>>,

@@ -9,9 +9,16 @@ pub const ALL_WELL: u8 = 0;
 pub const FAILED: u8 = 1;
 pub const NOT_JUDGED: u8 = 2;
 
+const PROBLEMS_SHOWN: usize = 20;
+
 /// As a shell reports a death by this signal.
 pub fn of_signal(number: i32) -> u8 {
     128 + number as u8
+}
+
+/// A failure that was found outranks what could not be judged.
+pub fn worst(first: u8, second: u8) -> u8 {
+    if first == FAILED || second == FAILED { FAILED } else { first.max(second) }
 }
 
 pub enum Fatal {
@@ -24,10 +31,22 @@ impl Fatal {
         match self {
             Fatal::Message(message) => errln!("{}: {message}", render::paint(render::BAD, "error")),
             Fatal::Files(problems) => {
-                problems.iter().for_each(|problem| errln!("{}\n", render::problem(problem)))
+                problems
+                    .iter()
+                    .take(PROBLEMS_SHOWN)
+                    .for_each(|problem| errln!("{}\n", render::problem(problem)));
+                if problems.len() > PROBLEMS_SHOWN {
+                    errln!("... and {} more files", problems.len() - PROBLEMS_SHOWN);
+                }
             }
         }
         NOT_JUDGED
+    }
+}
+
+impl From<String> for Fatal {
+    fn from(message: String) -> Fatal {
+        Fatal::Message(message)
     }
 }
 

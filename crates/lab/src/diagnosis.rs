@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use cuexit_calls::Phase;
+use cuexit_calls::{Call, Phase};
 use cuexit_check::{Place, Rule, Severity};
 
 use crate::{Run, SourceFrame, Symbolizer};
@@ -15,6 +15,8 @@ pub struct Diagnosis {
     pub phase: Phase,
     /// The process in which it first happened.
     pub pid: u32,
+    /// That process's place among those of the run.
+    pub process: usize,
     pub count: u64,
     pub locations: Vec<Location>,
 }
@@ -22,14 +24,38 @@ pub struct Diagnosis {
 #[derive(Clone, Debug)]
 pub struct Location {
     pub label: String,
-    pub call: Option<&'static str>,
+    pub call: Option<Call>,
     pub thread: u32,
     pub phase: Phase,
+    /// Which call of its kind it was in that phase, from 1.
+    pub nth: u64,
     /// Innermost first.
     pub frames: Vec<SourceFrame>,
 }
 
 impl Location {
+    pub fn of(place: &Place, symbolizer: &mut Symbolizer) -> Location {
+        let Place { call, thread, phase, nth, .. } = *place;
+        Location {
+            label: place.label.clone(),
+            call,
+            thread,
+            phase,
+            nth,
+            frames: symbolizer.resolve(&place.stack),
+        }
+    }
+
+    /// Its call and its line, with what differs between repeats left out.
+    fn source(&self) -> Option<(Option<&'static str>, SourceFrame)> {
+        let mut frame = self.frames[self.own_frame()?].clone();
+        // To its user, one function of an installed library is one call.
+        let is_library_call = frame.is_system() && frame.function.is_some() && frame.line.is_none();
+        // One line may be compiled to several calls.
+        frame.address.take_if(|_| is_library_call || frame.line.is_some());
+        Some((self.call.filter(|_| !is_library_call).map(Call::name), frame))
+    }
+
     /// The index of the innermost frame that the user wrote, or of the best substitute.
     pub fn own_frame(&self) -> Option<usize> {
         let find = |wanted: fn(&SourceFrame) -> bool| self.frames.iter().position(wanted);
@@ -44,22 +70,19 @@ impl Location {
 
 /// What findings have in common when one fix would end them all.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
-pub struct Cause(Rule, Severity, Option<&'static str>, Option<SourceFrame>);
+pub struct Cause(Rule, Severity, Vec<(Option<&'static str>, SourceFrame)>);
 
 impl Diagnosis {
     pub fn cause(&self) -> Cause {
-        let first = self.locations.iter().find(|location| !location.frames.is_empty());
-        let mut call = first.and_then(|location| location.call);
-        let mut frame = first.and_then(|it| Some(it.frames[it.own_frame()?].clone()));
-        if let Some(frame) = &mut frame {
-            // To its user, one function of an installed library is one call.
-            let is_library_call =
-                frame.is_system() && frame.function.is_some() && frame.line.is_none();
-            call = call.filter(|_| !is_library_call);
-            // One line may be compiled to several calls.
-            frame.address.take_if(|_| is_library_call || frame.line.is_some());
-        }
-        Cause(self.rule, self.severity, call, frame)
+        // Many destructors may abort in one helper, so the call that failed counts too.
+        let with_call = self.locations.iter().position(|location| location.call.is_some());
+        let leading = self.locations.iter().take(with_call.map_or(1, |index| index + 1));
+        Cause(self.rule, self.severity, leading.filter_map(Location::source).collect())
+    }
+
+    /// The call that the finding is about, or that led to it.
+    pub fn offending_call(&self) -> Option<&Location> {
+        self.locations.iter().find(|location| location.call.is_some())
     }
 
     /// Keeps the repeat that explains most.
@@ -79,23 +102,24 @@ pub fn diagnose(
     is_suppressed: impl Fn(&Diagnosis) -> bool,
 ) -> (Vec<Diagnosis>, u64) {
     let (mut list, mut by_cause, mut suppressed) = (Vec::<Diagnosis>::new(), HashMap::new(), 0);
-    for process in &run.processes {
+    for (index, process) in run.processes.iter().enumerate() {
         for finding in &process.judgement.findings {
-            let locate = |place: &Place| Location {
-                label: place.label.clone(),
-                call: place.call.map(|call| call.name()),
-                thread: place.thread,
-                phase: place.phase,
-                frames: symbolizer.resolve(&place.stack),
-            };
+            let injected = process.judgement.injections.iter().map(|(_, place)| place);
+            let injected = injected.filter(|_| finding.rule.holds_under_injection());
             let diagnosis = Diagnosis {
+                process: index,
                 rule: finding.rule,
                 severity: finding.severity,
                 message: finding.message.clone(),
                 phase: finding.phase,
                 pid: process.pid,
                 count: finding.count,
-                locations: finding.places.iter().map(locate).collect(),
+                locations: finding
+                    .places
+                    .iter()
+                    .chain(injected)
+                    .map(|it| Location::of(it, symbolizer))
+                    .collect(),
             };
             if is_suppressed(&diagnosis) {
                 suppressed += diagnosis.count;

@@ -1,5 +1,6 @@
 //! The files that cuexit keeps, and writing one whole or not at all.
 
+use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, Permissions};
 use std::hash::{BuildHasher, Hash};
 use std::io::{self, Write};
@@ -7,13 +8,22 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use nix::sys::statvfs::{FsFlags, statvfs};
-use nix::unistd::geteuid;
+use nix::unistd::{AccessFlags, access, geteuid};
 
 use crate::Error;
 
 /// Names a cached file after what went into it.
 pub fn content_hash(content: impl Hash) -> String {
     format!("{:016x}", rustc_hash::FxBuildHasher.hash_one(content))
+}
+
+/// Where `exec` would find a program.
+pub fn find_program(name: &OsStr) -> Option<PathBuf> {
+    let runs = |path: &PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
+    if name.as_encoded_bytes().contains(&b'/') {
+        return Some(name.into()).filter(runs);
+    }
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(runs)
 }
 
 /// A reader sees the old contents or the new, also if the disk fills up.
@@ -29,8 +39,16 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
     Ok(file.persist(path).map(drop)?)
 }
 
-/// Puts the shim in a private folder under both of the driver's names, and returns that folder.
-pub fn install_shim(library: &[u8]) -> Result<PathBuf, Error> {
+/// What the binary carries, and children need as files.
+pub struct Payload {
+    /// Changes whenever a file does.
+    pub version: &'static str,
+    /// Each with its path. The shim is `libcuda.so.1`.
+    pub files: &'static [(&'static str, &'static [u8])],
+}
+
+/// Puts the payload in a private folder, and returns that folder.
+pub fn install(payload: &Payload) -> Result<PathBuf, Error> {
     let variable =
         |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let caches = variable("XDG_CACHE_HOME")
@@ -38,9 +56,9 @@ pub fn install_shim(library: &[u8]) -> Result<PathBuf, Error> {
         .chain(variable("HOME").map(|home| home.join(".cache")));
     let temporary =
         [std::env::temp_dir(), "/tmp".into()].map(|it| it.join(format!("cuexit-{}", geteuid())));
-    let (version, mut tried) = (content_hash(library), Vec::new());
+    let mut tried = Vec::new();
     for root in caches.map(|cache| cache.join("cuexit")).chain(temporary) {
-        match install_in(&root, &version, library) {
+        match install_in(&root, payload) {
             Ok(folder) => return Ok(folder),
             Err(why) => tried.push(format!("{}: {why}", root.display())),
         }
@@ -48,7 +66,7 @@ pub fn install_shim(library: &[u8]) -> Result<PathBuf, Error> {
     Err(Error::NoCache(tried.join("; ")))
 }
 
-fn install_in(root: &Path, version: &str, library: &[u8]) -> io::Result<PathBuf> {
+fn install_in(root: &Path, payload: &Payload) -> io::Result<PathBuf> {
     if root.as_os_str().as_encoded_bytes().iter().any(|byte| b" :;$".contains(byte)) {
         return Err(io::Error::other("LD_PRELOAD cannot hold this path"));
     }
@@ -61,13 +79,23 @@ fn install_in(root: &Path, version: &str, library: &[u8]) -> io::Result<PathBuf>
     if statvfs(root)?.flags().contains(FsFlags::ST_NOEXEC) {
         return Err(io::Error::other("it is mounted noexec"));
     }
-    let folder = root.join(version);
-    let file = folder.join("libcuda.so.1");
-    if !fs::metadata(&file).is_ok_and(|existing| existing.len() == library.len() as u64) {
-        fs::create_dir_all(&folder)?;
-        // cudarc asks for this name first. A concurrent first run may have made it.
-        let _ = symlink("libcuda.so.1", folder.join("libcuda.so"));
-        write_atomically(&file, library)?;
+    // Programs are built here too.
+    access(root, AccessFlags::W_OK)?;
+    // Each file is checked, since cleaners of /tmp take some and leave others.
+    let folder = root.join(payload.version);
+    for (name, contents) in payload.files {
+        let file = folder.join(name);
+        if !fs::metadata(&file).is_ok_and(|existing| existing.len() == contents.len() as u64) {
+            fs::create_dir_all(file.parent().unwrap_or(&folder))?;
+            // Linkers and cudarc ask for the name with no version. Another run may have made it.
+            if let Some((stem, _)) = name.split_once(".so.") {
+                let _ = symlink(
+                    file.file_name().unwrap_or_default(),
+                    folder.join(format!("{stem}.so")),
+                );
+            }
+            write_atomically(&file, contents)?;
+        }
     }
     Ok(folder)
 }

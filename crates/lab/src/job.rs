@@ -2,24 +2,55 @@
 
 use std::ffi::OsString;
 use std::fmt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use cuexit_calls::Event;
+use cuexit_calls::fault::Fault;
 use cuexit_calls::settings::SimSettings;
-use cuexit_check::{Finding, Judgement, Options, Severity};
+use cuexit_check::{Finding, Judgement, Options, Place, Severity};
 use nix::sys::signal::Signal;
 
+#[derive(Clone)]
 pub struct Job {
     /// The program, then its arguments.
     pub command: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
+    /// The working directory, if not cuexit's own.
+    pub directory: Option<PathBuf>,
     pub mode: Mode,
+    /// With a list, even an empty one, the shim logs every call and counts it as faults do.
+    pub faults: Option<Vec<Fault>>,
     pub timeout: Option<Duration>,
     pub core_dumps: bool,
     pub sim: SimSettings,
     pub options: Options,
 }
 
+impl Job {
+    /// Isolated, with no input, no faults and no deadline.
+    pub fn new(command: Vec<OsString>) -> Job {
+        let (env, directory, faults, timeout, core_dumps, sim, options) = Default::default();
+        Job {
+            command,
+            env,
+            directory,
+            mode: Mode::Isolated { input: Vec::new() },
+            faults,
+            timeout,
+            core_dumps,
+            sim,
+            options,
+        }
+    }
+
+    /// With no faults the shim takes its fast path.
+    pub fn with_faults(self, faults: Vec<Fault>) -> Job {
+        Job { faults: Some(faults).filter(|it| !it.is_empty()), ..self }
+    }
+}
+
+#[derive(Clone)]
 pub enum Mode {
     /// In its own process group, with this input and its output captured. Nothing of it survives.
     Isolated { input: Vec<u8> },
@@ -80,6 +111,8 @@ pub struct Run {
     /// The end of what an isolated job printed.
     pub output: String,
     pub elapsed: Duration,
+    /// The faults that met no call.
+    pub never_fired: Vec<Fault>,
 }
 
 #[derive(Debug)]
@@ -98,8 +131,15 @@ impl Run {
     }
 
     /// Why part of the run was not judged.
-    pub fn cannot_judge(&self) -> Option<&str> {
-        self.processes.iter().find_map(|process| process.judgement.cannot_judge.as_deref())
+    pub fn cannot_judge(&self) -> Option<String> {
+        let gap = self.processes.iter().find_map(|process| process.judgement.cannot_judge.clone());
+        gap.or_else(|| {
+            Some(format!("the fault {} never fired: no call matched it", self.never_fired.first()?))
+        })
+    }
+
+    pub fn injections(&self) -> impl Iterator<Item = &(usize, Place)> {
+        self.processes.iter().flat_map(|process| &process.judgement.injections)
     }
 
     pub fn kernels_skipped(&self) -> bool {

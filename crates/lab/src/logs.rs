@@ -12,7 +12,7 @@ use cuexit_calls::ring;
 use cuexit_check::{Checker, Ending, Options};
 use memmap2::MmapRaw;
 use nix::sys::socket::sockopt::PeerCredentials;
-use nix::sys::socket::{ControlMessageOwned, MsgFlags, getsockopt, recvmsg};
+use nix::sys::socket::{ControlMessageOwned, MsgFlags, getsockopt, recvmsg, send};
 use nix::unistd::geteuid;
 
 use crate::stall::StallWatch;
@@ -20,6 +20,7 @@ use crate::{Observer, ProcessReport};
 
 /// A record that stays unfinished for this long, in a process that goes on logging, is torn.
 const TORN_AFTER: Duration = Duration::from_secs(2);
+const LONGEST_DRAIN: Duration = Duration::from_secs(30);
 
 pub struct Log {
     pub pid: u32,
@@ -82,7 +83,16 @@ impl Logs {
             }
             match receive_file(&socket) {
                 Err(nix::Error::EAGAIN) => self.arriving.push(socket),
-                Ok(Some(file)) => self.add(peer.pid() as u32, &file, observer)?,
+                Ok(Some(file)) => {
+                    self.add(peer.pid() as u32, &file, observer)?;
+                    // Its number, for faults that pick a process. Most processes have hung up by now.
+                    let number = (self.open.len() + self.finished.len()) as u32;
+                    let _ = send(
+                        socket.as_raw_fd(),
+                        &number.to_ne_bytes(),
+                        MsgFlags::MSG_NOSIGNAL | MsgFlags::MSG_DONTWAIT,
+                    );
+                }
                 _ => {}
             }
         }
@@ -147,6 +157,24 @@ impl Logs {
         let parent = parent_of(&log.checker, older);
         let judgement = log.checker.finish(&log.verdict.unwrap_or(ending), parent);
         self.finished.push((log.index, ProcessReport { pid: log.pid, judgement }));
+    }
+
+    /// Has each live process finish its GPU work and start no more, so that it is safe to kill.
+    pub fn drain_gpu(&mut self, observer: &mut dyn Observer) {
+        fn drain(log: &Log) -> ring::Drain<'_> {
+            ring::Drain(memory(&log.memory))
+        }
+        let start = Instant::now();
+        self.open.iter().for_each(|log| drain(log).request());
+        while self
+            .open
+            .iter()
+            .any(|log| !drain(log).is_finished() && crate::procfs::is_alive(log.pid))
+            && start.elapsed() < LONGEST_DRAIN
+        {
+            self.read(observer);
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 
     pub fn into_reports(mut self) -> Vec<ProcessReport> {

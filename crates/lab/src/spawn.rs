@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
@@ -20,6 +21,7 @@ pub struct Setup {
     pub own_group: bool,
     pub dies_with_parent: bool,
     pub core_dumps: bool,
+    pub directory: Option<PathBuf>,
     /// Standard input, and what both outputs go to.
     pub redirect: Option<(OwnedFd, OwnedFd)>,
 }
@@ -55,13 +57,14 @@ impl Child {
         let (_variables, envp) =
             c_strings(env.into_iter().map(|(name, value)| [name, value].join("=".as_ref())))
                 .map_err(failed)?;
+        let directory = setup.directory.as_ref().map(File::open).transpose().map_err(failed)?;
         let (errors, report_error) = unistd::pipe2(OFlag::O_CLOEXEC)?;
 
         // SAFETY: the child makes only system calls, on what was prepared above, before it execs.
         let pid = match unsafe { unistd::fork() }? {
             ForkResult::Parent { child } => child,
             ForkResult::Child => {
-                let error = prepare(&setup).err().unwrap_or_else(|| {
+                let error = prepare(&setup, directory.as_ref()).err().unwrap_or_else(|| {
                     // SAFETY: both lists end in a null pointer. nix's wrapper would allocate.
                     unsafe { libc::execvpe(argv[0], argv.as_ptr(), envp.as_ptr()) };
                     Errno::last()
@@ -116,7 +119,8 @@ impl Drop for Child {
     }
 }
 
-fn prepare(setup: &Setup) -> nix::Result<()> {
+fn prepare(setup: &Setup, directory: Option<&File>) -> nix::Result<()> {
+    directory.map(unistd::fchdir).transpose()?;
     if setup.own_group {
         unistd::setpgid(Pid::from_raw(0), Pid::from_raw(0))?;
     }

@@ -71,7 +71,7 @@ fn program_threads(pid: u32) -> Vec<Task> {
     let is_drivers = |task: &Task| {
         let rest = task.name.strip_prefix("cuda").filter(|_| task.id != pid);
         rest.is_some_and(|rest| {
-            ["-sim", "-EvtHandlr"].contains(&rest)
+            ["-sim", "-drain", "-EvtHandlr"].contains(&rest)
                 || rest.len() > 8 && rest.chars().all(|it| it.is_ascii_hexdigit())
         })
     };

@@ -1,27 +1,18 @@
-//! Runs one job from `fork` to verdict.
+//! Watches one job from its start to its verdict.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::fs::File;
-use std::io::{Seek, Write};
 use std::os::fd::AsFd;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use cuexit_calls::settings::{DRIVER_VAR, SIM_VAR, SOCKET_VAR};
 use cuexit_check::Ending;
 use nix::poll::{PollFd, PollFlags, ppoll};
-use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 
-use crate::logs::Logs;
+use crate::logs::{Log, Logs};
 use crate::output::Output;
-use crate::spawn::{Child, Setup};
-use crate::{
-    Backend, Error, Job, Mode, Observer, Outcome, Run, files, procfs, signals, spawn, stall,
-};
+use crate::spawn::Child;
+use crate::{Error, Job, Mode, Observer, Outcome, procfs, signals, stall};
 
 /// The longest pause between two reads of the logs. A busy program fills one in about this time.
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
@@ -31,95 +22,17 @@ const INSPECT_EVERY: Duration = Duration::from_millis(25);
 /// How long children that outlive the program get to make their first CUDA call.
 const ORPHAN_GRACE: Duration = Duration::from_millis(500);
 
-pub struct Lab {
-    pub backend: Backend,
-    shim_folder: PathBuf,
-}
-
-impl Lab {
-    /// From here on this process catches the signals that would end it, and adopts orphans.
-    pub fn open(backend: Backend, shim_library: &[u8]) -> Result<Lab, Error> {
-        signals::listen()?;
-        nix::sys::prctl::set_child_subreaper(true)?;
-        Ok(Lab { backend, shim_folder: files::install_shim(shim_library)? })
-    }
-
-    /// A private folder that holds the shim as `libcuda.so`. Builds that link to it are kept there.
-    pub fn shim_folder(&self) -> &Path {
-        &self.shim_folder
-    }
-
-    /// Kills what isolated jobs left behind outside their process groups. No job may be running.
-    pub fn kill_orphans(&self) {
-        spawn::kill_all_children();
-    }
-
-    pub fn run(&self, job: &Job, observer: &mut dyn Observer) -> Result<Run, Error> {
-        let (start, logs) = (Instant::now(), Logs::listen(job.options)?);
-        let mut setup = Setup {
-            own_group: true,
-            dies_with_parent: false,
-            core_dumps: job.core_dumps,
-            redirect: None,
-        };
-        let mut output = Output::default();
-        match &job.mode {
-            Mode::Isolated { input } => {
-                let mut file = File::from(memfd_create(c"input", MFdFlags::MFD_CLOEXEC)?);
-                file.write_all(input)?;
-                file.rewind()?;
-                let pipe;
-                (output, pipe) = Output::capture()?;
-                (setup.dies_with_parent, setup.redirect) = (true, Some((file.into(), pipe)));
-            }
-            // Sharing the group gives the program the terminal, Ctrl-C and Ctrl-Z as usual. With no
-            // terminal, a group of its own keeps a signal to cuexit's from reaching it twice.
-            Mode::Attached => setup.own_group = File::open("/dev/tty").is_err(),
-        }
-        let child = Child::spawn(&job.command, self.environment(job, &logs), setup)?;
-        let mut watch = Watch { job, child, logs, output, observer, start, verdict: None };
-        let outcome = watch.until_done()?;
-        Ok(Run {
-            outcome,
-            processes: watch.logs.into_reports(),
-            output: watch.output.into_text(),
-            elapsed: start.elapsed(),
-        })
-    }
-
-    fn environment(&self, job: &Job, logs: &Logs) -> BTreeMap<OsString, OsString> {
-        let mut env: BTreeMap<_, _> = std::env::vars_os().chain(job.env.iter().cloned()).collect();
-        let mut prepend = |name: &str, first: OsString| {
-            let value = env.entry(name.into()).or_default();
-            *value =
-                if value.is_empty() { first } else { [first, value.clone()].join(":".as_ref()) };
-        };
-        // The preload beats an RPATH, and the search path serves `dlopen("libcuda.so")`.
-        prepend("LD_PRELOAD", self.shim_folder.join("libcuda.so.1").into());
-        prepend("LD_LIBRARY_PATH", self.shim_folder.clone().into());
-        // AddressSanitizer would refuse to start behind another preload.
-        prepend("ASAN_OPTIONS", "verify_asan_link_order=0".into());
-        let driver = if let Backend::Gpu { driver } = &self.backend {
-            driver.into()
-        } else {
-            OsString::new()
-        };
-        env.insert(DRIVER_VAR.into(), driver);
-        env.insert(SIM_VAR.into(), job.sim.to_string().into());
-        env.insert(SOCKET_VAR.into(), logs.socket_name.clone().into());
-        env
-    }
-}
-
-struct Watch<'a> {
-    job: &'a Job,
-    child: Child,
-    logs: Logs,
-    output: Output,
-    observer: &'a mut dyn Observer,
-    start: Instant,
+pub struct Watch<'a> {
+    pub job: &'a Job,
+    pub child: Child,
+    pub logs: Logs,
+    pub output: Output,
+    pub observer: &'a mut dyn Observer,
+    pub start: Instant,
+    /// Whether its processes can be asked to finish their GPU work.
+    pub drains: bool,
     /// Why the lab killed the job.
-    verdict: Option<Outcome>,
+    pub verdict: Option<Outcome>,
 }
 
 impl Watch<'_> {
@@ -127,7 +40,7 @@ impl Watch<'_> {
         matches!(self.job.mode, Mode::Attached)
     }
 
-    fn until_done(&mut self) -> Result<Outcome, Error> {
+    pub fn until_done(&mut self) -> Result<Outcome, Error> {
         let (mut pause, mut inspected) = (SHORTEST_PAUSE, self.start);
         let (mut ended, mut announced) = (None::<(Outcome, Instant)>, false);
         loop {
@@ -228,15 +141,16 @@ impl Watch<'_> {
         }
         let overdue = self.job.timeout.is_some_and(|timeout| self.start.elapsed() >= timeout);
         let confirm = Duration::from_millis(if self.is_attached() { 1000 } else { 50 });
-        for log in self.logs.open.iter_mut().filter(|log| log.last_event.elapsed() >= INSPECT_EVERY)
-        {
+        let is_quiet = |log: &&mut Log| overdue || log.last_event.elapsed() >= INSPECT_EVERY;
+        for log in self.logs.open.iter_mut().filter(is_quiet) {
             let Some(suspects) = log.checker.suspects() else { continue };
             let at_deadline = || {
                 stall::blocked_on(log.pid, suspects.thread)
                     .filter(|(_, endless)| *endless && !suspects.awaits_gpu)
             };
             let stall = if overdue {
-                at_deadline().map(|(what, _)| what)
+                let retrying = suspects.retrying.map(|call| format!("an endless retry of {call}"));
+                retrying.or_else(|| at_deadline().map(|(what, _)| what))
             } else {
                 log.stall.sample(log.pid, &suspects, confirm)
             };
@@ -272,7 +186,10 @@ impl Watch<'_> {
         self.kill_all();
     }
 
-    fn kill_all(&self) {
+    fn kill_all(&mut self) {
+        if std::mem::take(&mut self.drains) {
+            self.logs.drain_gpu(self.observer);
+        }
         let adopted =
             if self.is_attached() { procfs::descendants(Pid::this()) } else { Vec::new() };
         self.child.kill_tree();

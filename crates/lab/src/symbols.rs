@@ -8,7 +8,7 @@ use addr2line::Loader;
 use cuexit_check::{Frame, Stack};
 use object::read::elf::ElfFile64;
 use object::{Object, ObjectSymbol};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Objects that the user did not write, by the start of their file names.
 const SYSTEM_OBJECTS: [&str; 9] = [
@@ -38,7 +38,7 @@ const RUNTIME_FUNCTIONS: [&str; 8] =
     ["std::", "core::", "alloc::", "__cuda", "libcudart_static", "__rust", "_start", "ffi_"];
 const LIBRARY_FUNCTIONS: [&str; 2] = ["cudarc::", "cuexit_runtime::"];
 
-#[derive(Clone, PartialEq, Eq, Hash, Debug, Serialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub struct SourceFrame {
     pub function: Option<String>,
     pub file: Option<String>,
@@ -100,14 +100,23 @@ struct Symbols {
 
 #[derive(Default)]
 pub struct Symbolizer {
+    blind: bool,
     objects: HashMap<Arc<str>, Symbols>,
     frames: HashMap<Frame, Vec<SourceFrame>>,
 }
 
 impl Symbolizer {
+    /// Gives no frames, for when they would cost more than they tell.
+    pub fn blind() -> Symbolizer {
+        Symbolizer { blind: true, ..Symbolizer::default() }
+    }
+
     /// Innermost first. Python's own lines take the place of the interpreter's frames.
     pub fn resolve(&mut self, stack: &Stack) -> Vec<SourceFrame> {
         let mut frames = Vec::new();
+        if self.blind {
+            return frames;
+        }
         // The shim is named as the driver is, and the driver's own frames say nothing either.
         for frame in stack.frames.iter().filter(|frame| !frame.object.contains("/libcuda.so")) {
             let bare = SourceFrame {

@@ -7,8 +7,6 @@ use walkdir::WalkDir;
 
 use crate::format::{Problem, Scenario, closest};
 
-const DEFAULT_FOLDER: &str = "scenarios";
-
 pub struct Selected {
     pub scenario: Scenario,
     /// Indexes of the variants to run.
@@ -27,16 +25,16 @@ pub enum SelectError {
     Malformed(Vec<Problem>),
 }
 
-/// Each selector is a file, a folder, or the name of either under `./scenarios`. It may end in
-/// `:variant`. With none, all of `./scenarios` is chosen.
-pub fn select(selectors: &[String]) -> Result<Vec<Selected>, SelectError> {
-    let default = [DEFAULT_FOLDER.to_string()];
+/// Each selector is a file, a folder, or the name of either under `root`. It may end in
+/// `:variant`. With none, all of `root` is chosen.
+pub fn select(root: &Path, selectors: &[String]) -> Result<Vec<Selected>, SelectError> {
+    let default = [root.to_string_lossy().into_owned()];
     let mut wanted = BTreeMap::<PathBuf, Vec<Option<&str>>>::new();
     for selector in if selectors.is_empty() { &default } else { selectors } {
         let split = selector.rsplit_once(':').filter(|_| !Path::new(selector).exists());
         let (place, variant) =
             split.map_or((selector.as_str(), None), |(place, variant)| (place, Some(variant)));
-        for path in find(place)? {
+        for path in find(root, place)? {
             wanted
                 .entry(path.strip_prefix(".").map_or(path.clone(), PathBuf::from))
                 .or_default()
@@ -86,7 +84,7 @@ fn no_match<'a>(
     }
 }
 
-fn find(place: &str) -> Result<Vec<PathBuf>, SelectError> {
+fn find(root: &Path, place: &str) -> Result<Vec<PathBuf>, SelectError> {
     let path = Path::new(place);
     if path.is_dir() {
         return Some(files_under(path)?)
@@ -96,12 +94,9 @@ fn find(place: &str) -> Result<Vec<PathBuf>, SelectError> {
     if path.exists() {
         return Ok(vec![path.into()]);
     }
-    let all = if Path::new(DEFAULT_FOLDER).is_dir() {
-        files_under(DEFAULT_FOLDER.as_ref())?
-    } else {
-        Vec::new()
-    };
+    let all = if root.is_dir() { files_under(root)? } else { Vec::new() };
     let is_named = |file: &&PathBuf| {
+        let file = file.strip_prefix(root).unwrap_or(file);
         file.ends_with(path) || file.with_extension("").ancestors().any(|it| it.ends_with(path))
     };
     let named: Vec<_> =

@@ -3,20 +3,21 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use cuexit_check::Rule;
+use cuexit_check::{Rule, Severity};
 use cuexit_lab::{Outcome, Run};
 
-use crate::format::Expect;
+use crate::format::{Exit, Expect};
 
 impl Expect {
-    fn rules(&self) -> BTreeSet<Rule> {
+    pub fn rules(&self) -> BTreeSet<Rule> {
         self.findings.iter().map(|rule| rule.0).collect()
     }
 
-    /// The findings must be exactly those listed.
     pub(crate) fn is_met_by(&self, run: &Run) -> bool {
         let ended_so = match &run.outcome {
-            Outcome::Exited(status) => self.exit == Some(*status),
+            Outcome::Exited(status) => {
+                matches!(self.exit, Some(Exit::Any(_))) || self.exit == Some(Exit::Status(*status))
+            }
             Outcome::Signalled(number) => {
                 self.signal.is_some_and(|signal| signal.0.0 as i32 == *number)
             }
@@ -25,7 +26,11 @@ impl Expect {
             }
             Outcome::TimedOut { .. } | Outcome::Interrupted => false,
         };
-        ended_so && self.rules() == rules_in(run)
+        let (listed, printed) =
+            (self.rules(), self.output.as_ref().is_none_or(|part| run.output.contains(part)));
+        let no_other_error =
+            run.findings().all(|it| it.severity != Severity::Error || listed.contains(&it.rule));
+        ended_so && printed && no_other_error && listed.is_subset(&rules_in(run))
     }
 }
 
@@ -46,10 +51,14 @@ pub fn summary(run: &Run) -> String {
 impl fmt::Display for Expect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ending = match (self.exit, self.signal, &self.hang) {
-            (Some(status), ..) => Outcome::Exited(status),
-            (_, Some(signal), _) => Outcome::Signalled(signal.0.0 as i32),
-            (.., hang) => Outcome::Hung { blocked_on: hang.clone().unwrap_or_default() },
+            (Some(Exit::Any(_)), ..) => "any exit".into(),
+            (Some(Exit::Status(status)), ..) => Outcome::Exited(status).to_string(),
+            (_, Some(signal), _) => Outcome::signal_name(signal.0.0 as i32),
+            (.., hang) => {
+                Outcome::Hung { blocked_on: hang.clone().unwrap_or_default() }.to_string()
+            }
         };
-        f.write_str(&with_rules(ending, self.rules()))
+        f.write_str(&with_rules(ending, self.rules()))?;
+        self.output.as_ref().map_or(Ok(()), |part| write!(f, "; output with {part:?}"))
     }
 }

@@ -4,11 +4,18 @@
 mod catalogue;
 mod expect;
 pub mod format;
+pub mod gpus;
 pub mod player;
 mod program;
 mod snapshot;
 mod suite;
 mod transcript;
+mod variant;
 
 pub use catalogue::{SelectError, Selected, select};
-pub use suite::{Failure, Settings, Status, VariantResult, run_suite};
+pub use program::TOOLS;
+pub use suite::run_suite;
+pub use variant::{Failure, Settings, Status, VariantResult, job_for};
+
+/// The variable that moves the device locks to another folder.
+pub const LOCK_FOLDER_VAR: &str = cuexit_runtime::DeviceLock::DIRECTORY_VAR;

@@ -3,7 +3,9 @@
 
 use std::collections::HashMap;
 
-use cuexit_calls::{Call, Enter, Event, Kind, Leave, Notice, Operand, Phase, Role, ThreadId};
+use cuexit_calls::fault::Fault;
+use cuexit_calls::{Call, Code, Enter, Event, Kind, Leave, Notice, Operand, Phase, Role, ThreadId};
+use cuexit_check::Rule;
 use cuexit_lab::{Observer, Run};
 
 /// Lines past this are counted, not kept.
@@ -90,13 +92,19 @@ impl Process {
         if let Some(kind) = call.makes().filter(|_| leave.made != 0) {
             let name = match kind {
                 Kind::Function => names.first(),
-                Kind::Context | Kind::Module | Kind::Library | Kind::Stream | Kind::Memory => {
+                Kind::Context | Kind::Module | Kind::Library | Kind::Stream | Kind::GraphExec => {
                     self.naming.as_ref()
                 }
+                // The runtime makes events of its own, in steps that create something else.
+                Kind::Event => self
+                    .naming
+                    .as_ref()
+                    .filter(|_| self.lines.last().is_some_and(|it| it.starts_with("create event"))),
+                _ if kind.is_memory() && kind != Kind::MappedMemory => self.naming.as_ref(),
                 _ => None,
             };
             match name {
-                Some(name) => self.names.insert((kind, leave.made), name.clone()),
+                Some(name) => self.names.insert((kind.namespace(), leave.made), name.clone()),
                 None if kind == Kind::Context => None,
                 None => self.names.remove(&(kind.namespace(), leave.made)),
             };
@@ -106,8 +114,10 @@ impl Process {
                 call,
                 Call::cuCtxSetCurrent | Call::cuCtxPushCurrent_v2 | Call::cuCtxPopCurrent_v2
             );
-        if !(is_plumbing && leave.code.is_ok()) {
-            self.push(format!("  {}({}) -> {}", call.name(), names.join(", "), leave.code));
+        // Whether work has finished yet is a matter of time.
+        let code = if leave.code == Code::NOT_READY { Code::SUCCESS } else { leave.code };
+        if !(is_plumbing && code.is_ok()) {
+            self.push(format!("  {}({}) -> {code}", call.name(), names.join(", ")));
         }
     }
 
@@ -125,8 +135,8 @@ impl Process {
 
 impl Transcript {
     /// A program tells its story in its output, where steps tell theirs in the log.
-    pub fn finish(self, run: &Run, with_output: bool) -> String {
-        let mut lines = Vec::new();
+    pub fn finish(self, run: &Run, faults: &[Fault], with_output: bool) -> String {
+        let mut lines: Vec<_> = faults.iter().map(|fault| format!("-- with {fault} --")).collect();
         for (index, process) in self.processes.into_iter().enumerate() {
             lines.extend((index > 0).then(|| format!("-- process {} --", index + 1)));
             lines.extend(process.finish());
@@ -141,6 +151,13 @@ impl Transcript {
         lines.extend(
             run.findings().map(|it| format!("{}[{}]: {}", it.severity, it.rule, it.message)),
         );
-        lines.join("\n")
+        let mut log = lines.join("\n");
+        // The driver reads freed memory to refuse such a handle, and any of these may come of it.
+        if run.findings().any(|it| it.rule == Rule::UseAfterContext) {
+            for code in [Code::INVALID_CONTEXT, Code::INVALID_HANDLE, Code::CONTEXT_IS_DESTROYED] {
+                log = log.replace(&code.to_string(), "a stale-handle error");
+            }
+        }
+        log
     }
 }

@@ -25,6 +25,11 @@ pub fn get() -> &'static Backend {
     })
 }
 
+/// Known without loading the driver.
+pub fn is_real() -> bool {
+    std::env::var_os(DRIVER_VAR).is_some_and(|path| !path.is_empty())
+}
+
 fn load(path: &CStr) -> Box<[usize]> {
     // SAFETY: this is the library that the program would have loaded itself.
     let library = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_LOCAL) };

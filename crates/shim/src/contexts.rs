@@ -36,11 +36,11 @@ struct Values {
     set_aside: Vec<(u64, u64)>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn primary_is_active(device: u32) -> bool {
+pub fn primary_is_active(device: u32) -> bool {
     let (mut flags, mut active) = (0u32, 0i32);
     let args = [device.into(), &raw mut flags as u64, &raw mut active as u64];
     // SAFETY: the call takes a device and two pointers to integers.

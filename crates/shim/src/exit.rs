@@ -32,6 +32,7 @@ fn advance(phase: Phase) {
     EXITING_THREAD.store(exiting, Ordering::Relaxed);
     if let Some(process) = process::existing() {
         log_phase(process);
+        crate::faults::pause::reached(phase);
     }
 }
 

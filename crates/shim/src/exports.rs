@@ -50,7 +50,8 @@ pub unsafe fn call_address(function: usize, words: &Words, floats: [f64; 2]) -> 
     }
 }
 
-/// Every stub jumps here with its tag in `r11d`. A cudart hook also has its original in `r10`.
+/// Every stub jumps here with its tag in `r11d`. In `r10`, a cudart hook has its original and a
+/// stand-in has its version.
 #[unsafe(naked)]
 pub unsafe extern "C" fn entry() {
     naked_asm!(
@@ -79,6 +80,13 @@ pub unsafe extern "C" fn entry() {
         ".cfi_endproc",
         intercept = sym crate::intercept::intercept,
     )
+}
+
+/// For the stand-ins for cudart, which are libraries of their own.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuexitEntry() {
+    naked_asm!("jmp {}", sym entry)
 }
 
 macro_rules! define_stubs {

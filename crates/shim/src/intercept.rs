@@ -1,42 +1,84 @@
-//! The path of one call through the shim: record, forward, record.
+//! The path of one call through the shim: record, inject, forward, record.
 
+use cuexit_calls::settings::STAND_IN_TAG;
 use cuexit_calls::{Call, Code, Effects, Enter, Event, Leave, Origin, Phase, Role};
 
+use crate::cudart::stand_in;
 use crate::exports::{Frame, LOOKED_UP, Words, call_address};
+use crate::faults::Attempt;
 use crate::operands::{self, Operands};
 use crate::process::{self, Process, guarded};
 use crate::stack::Depth;
-use crate::{backend, callbacks, exit, lookup, thread};
+use crate::{backend, callbacks, cudart, exit, lookup, thread};
 
-/// A call on its way to the driver, or to the cudart function that a hook displaced.
+/// A call on its way.
 pub struct Forward {
     pub call: Call,
     pub words: Words,
     floats: [f64; 2],
-    hooked: usize,
+    pub to: Destination,
+}
+
+#[derive(Clone, Copy)]
+pub enum Destination {
+    Driver,
+    /// The cudart function that a hook displaced.
+    Hooked(usize),
+    StandIn {
+        major: u8,
+    },
 }
 
 impl Forward {
+    pub fn to_driver(call: Call, words: Words) -> Forward {
+        Forward { call, words, floats: [0.0; 2], to: Destination::Driver }
+    }
+
     #[inline(always)]
     pub fn run(&self) -> Code {
         // SAFETY: these are the program's own arguments for this very call.
         unsafe {
-            if self.call.is_runtime_api() {
-                Code(call_address(self.hooked, &self.words, self.floats))
-            } else {
-                backend::get().forward(self.call, &self.words, self.floats)
+            match self.to {
+                Destination::Driver => backend::get().forward(self.call, &self.words, self.floats),
+                Destination::Hooked(address) => {
+                    Code(call_address(address, &self.words, self.floats))
+                }
+                Destination::StandIn { major } => Code(stand_in::serve(self, major) as u32),
             }
         }
     }
 }
 
 /// May unwind only for `pthread_cancel` inside the driver: the shim's own work is `guarded`.
-pub unsafe extern "C-unwind" fn intercept(frame: &Frame, tag: u32, hooked: usize) -> Code {
-    let Some(call) = Call::from_index(tag as u16 as usize) else { return Code::UNKNOWN };
-    let mut forward = Forward { call, words: frame.words(), floats: frame.floats(), hooked };
-    if call.role() == Role::Lookup {
-        return guarded(|| lookup::serve(&forward, frame.return_address)).unwrap_or(Code::UNKNOWN);
+pub unsafe extern "C-unwind" fn intercept(frame: &Frame, tag: u32, extra: usize) -> u64 {
+    let Some(call) = Call::from_index(tag as u16 as usize) else { return Code::UNKNOWN.0.into() };
+    let to = match call.is_runtime_api() {
+        false => Destination::Driver,
+        true if tag & STAND_IN_TAG != 0 => Destination::StandIn { major: extra as u8 },
+        true => Destination::Hooked(extra),
+    };
+    let forward = &mut Forward { call, words: frame.words(), floats: frame.floats(), to };
+    match to {
+        Destination::Driver if call.role() == Role::Lookup => {
+            guarded(|| lookup::serve(forward, frame.return_address))
+                .unwrap_or(Code::UNKNOWN)
+                .0
+                .into()
+        }
+        Destination::Driver => dispatch(
+            forward,
+            Some(frame),
+            tag & LOOKED_UP != 0 && cudart::holds(frame.return_address),
+        )
+        .0
+        .into(),
+        _ => cudart::serve(forward, frame),
     }
+}
+
+/// `frame` is that of the program's call, where there is one.
+pub fn dispatch(forward: &mut Forward, frame: Option<&Frame>, by_cudart: bool) -> Code {
+    let call = forward.call;
     let Some((process, thread)) = guarded(|| {
         let process = process::get();
         (process, thread::begin_call(process))
@@ -45,7 +87,7 @@ pub unsafe extern "C-unwind" fn intercept(frame: &Frame, tag: u32, hooked: usize
     };
 
     // Frameworks make such queries by the million, and one that succeeds before exit says nothing.
-    let routine = call.role() == Role::Query && call.args().is_empty();
+    let routine = call.role() == Role::Query && call.args().is_empty() && process.faults.is_none();
     let answered = (routine && exit::phase() < Phase::ThreadLocals && !thread.in_callback)
         .then(|| forward.run());
     if answered == Some(Code::SUCCESS) {
@@ -56,11 +98,11 @@ pub unsafe extern "C-unwind" fn intercept(frame: &Frame, tag: u32, hooked: usize
     let context = guarded(|| {
         exit::notice_python_finalizing(process);
         let context = backend::get().current_context();
-        operands::read(&forward, &mut operands);
-        callbacks::wrap(&mut forward, &mut operands);
-        let cudart = tag & LOOKED_UP != 0 && crate::cudart::holds(frame.return_address);
-        let origin = Origin { cudart, callback: thread.in_callback };
-        let stack = process.stacks.capture_call(process, frame, depth(call));
+        operands::read(forward, &mut operands);
+        callbacks::wrap(forward, &mut operands);
+        let origin = Origin { cudart: by_cudart, callback: thread.in_callback };
+        let stack =
+            frame.map_or(0, |frame| process.stacks.capture_call(process, frame, depth(call)));
         process.log(&Event::Enter(Enter {
             thread: thread.id,
             call,
@@ -71,16 +113,26 @@ pub unsafe extern "C-unwind" fn intercept(frame: &Frame, tag: u32, hooked: usize
         }));
         exit::count_late_call(thread);
         context
-    });
+    })
+    .unwrap_or(0);
 
+    let forward = &*forward;
     let leave = |code: Code, effects| {
-        let made = if code.is_ok() { operands::made(&forward) } else { 0 };
+        let made = if code.is_ok() { operands::made(forward) } else { 0 };
         process.log(&Event::Leave(Leave { thread: thread.id, code, made, effects }));
         code
     };
-    match answered {
-        Some(code) => leave(code, Effects::default()),
-        None => run_and_track(process, &forward, context.unwrap_or(0), &operands, leave),
+    let run = || run_and_track(process, forward, context, &operands, leave);
+    match (answered, &process.faults) {
+        (Some(code), _) => leave(code, Effects::default()),
+        (None, None) => run(),
+        (None, Some(faults)) => {
+            let attempt = Attempt { forward, thread, by_cudart, context, operands: &operands };
+            let injected = guarded(|| faults.before(process, &attempt)).flatten();
+            let code = injected.map_or_else(run, |code| leave(code, Effects::default()));
+            guarded(|| faults.after(&attempt, code));
+            code
+        }
     }
 }
 

@@ -61,6 +61,7 @@ unsafe extern "C-unwind" fn __libc_start_main(
         status
     }
     MAIN.store(main, Ordering::Relaxed);
+    guarded(crate::faults::prepare);
     next!(
         c"__libc_start_main",
         run_main as Main as usize,
@@ -81,7 +82,9 @@ unsafe extern "C-unwind" fn exit(status: c_int) -> ! {
 }
 
 /// Only a join during exit matters: a thread joined earlier can make no late call.
-fn joined(pthread: u64, result: c_int) -> c_int {
+fn join(pthread: u64, join: impl FnOnce() -> c_int) -> c_int {
+    crate::faults::pause::someone_joins(pthread);
+    let result = join();
     if result == 0
         && crate::exit::phase() != Phase::Running
         && let Some(process) = process::existing()
@@ -93,17 +96,17 @@ fn joined(pthread: u64, result: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn pthread_join(thread: u64, value: u64) -> c_int {
-    joined(thread, next!(c"pthread_join", thread, value))
+    join(thread, || next!(c"pthread_join", thread, value))
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn pthread_tryjoin_np(thread: u64, value: u64) -> c_int {
-    joined(thread, next!(c"pthread_tryjoin_np", thread, value))
+    join(thread, || next!(c"pthread_tryjoin_np", thread, value))
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn pthread_timedjoin_np(thread: u64, value: u64, until: u64) -> c_int {
-    joined(thread, next!(c"pthread_timedjoin_np", thread, value, until))
+    join(thread, || next!(c"pthread_timedjoin_np", thread, value, until))
 }
 
 #[unsafe(no_mangle)]
@@ -113,12 +116,12 @@ unsafe extern "C-unwind" fn pthread_clockjoin_np(
     clock: u64,
     until: u64,
 ) -> c_int {
-    joined(thread, next!(c"pthread_clockjoin_np", thread, value, clock, until))
+    join(thread, || next!(c"pthread_clockjoin_np", thread, value, clock, until))
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn thrd_join(thread: u64, value: u64) -> c_int {
-    joined(thread, next!(c"thrd_join", thread, value))
+    join(thread, || next!(c"thrd_join", thread, value))
 }
 
 #[unsafe(no_mangle)]

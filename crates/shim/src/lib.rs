@@ -1,4 +1,5 @@
-//! Stands in for `libcuda`: records each call, then forwards it to the driver or the simulator.
+//! Stands in for `libcuda`: records each call, injects faults, and forwards it to the driver or
+//! the simulator.
 //!
 //! It judges nothing, and it has no destructors: it must work until the process's last
 //! instruction without changing the order in which the program ends. It is preloaded into every
@@ -14,6 +15,7 @@ mod contexts;
 mod cudart;
 mod exit;
 mod exports;
+mod faults;
 mod intercept;
 mod interpose;
 mod kernel_params;

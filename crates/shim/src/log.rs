@@ -2,6 +2,7 @@
 //! descriptor is closed again, so the program may close what it likes and no file is left behind.
 
 use std::fs::File;
+use std::io::Read;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
@@ -22,9 +23,10 @@ pub struct Log {
 
 impl Log {
     /// None where no lab is listening, and the program then runs unwatched.
-    pub fn open() -> Option<Log> {
+    /// The second result is the process's number, which is waited for only if it is wanted.
+    pub fn open(wants_number: bool) -> Option<(Log, u32)> {
         let lab = SocketAddr::from_abstract_name(std::env::var(SOCKET_VAR).ok()?).ok()?;
-        let socket = UnixStream::connect_addr(&lab).ok()?;
+        let mut socket = UnixStream::connect_addr(&lab).ok()?;
         let len = size_of::<ring::Memory>();
         // SAFETY: the descriptor is new and so owned here. The mapping is never unmapped, zeroed
         // bytes are valid atomics, and the seals keep the file at its size.
@@ -40,7 +42,17 @@ impl Log {
             let start = libc::mmap(std::ptr::null_mut(), len, access, libc::MAP_SHARED, fd, 0);
             (file, (start != libc::MAP_FAILED).then(|| &*start.cast::<ring::Memory>())?)
         };
-        send_file(&socket, &file).then(|| Log { memory, lab, lab_is_gone: AtomicBool::new(false) })
+        let (sent, mut number) = (send_file(&socket, &file), [0; 4]);
+        if sent && wants_number {
+            let _ = socket.read_exact(&mut number);
+        }
+        sent.then(|| {
+            (Log { memory, lab, lab_is_gone: AtomicBool::new(false) }, u32::from_ne_bytes(number))
+        })
+    }
+
+    pub fn drain(&self) -> ring::Drain<'static> {
+        ring::Drain(self.memory)
     }
 
     #[inline(always)]

@@ -9,9 +9,13 @@ use rustc_hash::FxHashMap;
 use crate::backend::{self, Backend};
 use crate::exports::LOOKED_UP_STUBS;
 use crate::intercept::Forward;
+use crate::stack::objects;
 use crate::{cudart, process};
 
 pub fn serve(forward: &Forward, caller: u64) -> Code {
+    if process::existing().and_then(|it| it.faults.as_ref()).is_some_and(|it| it.has_shut_down()) {
+        return Code::DEINITIALIZED;
+    }
     match (forward.call, backend::get()) {
         (Call::cuGetProcAddress | Call::cuGetProcAddress_v2, Backend::Driver(addresses)) => {
             let code = forward.run();
@@ -28,12 +32,24 @@ pub fn serve(forward: &Forward, caller: u64) -> Code {
             forward.run()
         }
         (Call::cuGetExportTable, Backend::Simulator) => {
-            let why = "the program uses NVIDIA's CUDA runtime (cudart), which needs a real driver: \
-                       run it with `--backend gpu`";
-            process::get().notice(Notice::CannotJudge, why.into());
+            refuse_private_tables(caller);
             Code::NOT_SUPPORTED
         }
         _ => forward.run(),
+    }
+}
+
+fn refuse_private_tables(caller: u64) {
+    // The compilers ask only for a cache, and work without it.
+    const CAN_DO_WITHOUT: [&str; 3] = ["/libnvrtc", "/libnvJitLink", "/libnvvm"];
+    let (process, object) = (process::get(), objects::containing(caller));
+    let path = object.as_ref().map(|it| process.stacks.path_of(it)).unwrap_or_default();
+    if !CAN_DO_WITHOUT.iter().any(|name| path.contains(name)) {
+        let why = format!(
+            "{path} has NVIDIA's own cudart inside, which needs a real driver: \
+             link with `-cudart shared` to get the simulator's stand-in, or use `--backend gpu`"
+        );
+        process.notice(Notice::CannotJudge, why);
     }
 }
 

@@ -9,6 +9,7 @@ use cuexit_calls::{Event, Notice};
 
 use crate::captures::Captures;
 use crate::contexts::Contexts;
+use crate::faults::{self, Faults};
 use crate::log::Log;
 use crate::stack::Stacks;
 use crate::{cudart, exit, thread};
@@ -19,6 +20,8 @@ pub struct Process {
     pub stacks: Stacks,
     pub contexts: Contexts,
     pub captures: Captures,
+    /// Set in any run that injects faults, or looks for places to.
+    pub faults: Option<Faults>,
 }
 
 static CURRENT: AtomicPtr<OnceLock<Process>> = AtomicPtr::new(std::ptr::null_mut());
@@ -48,9 +51,14 @@ fn start() -> &'static Process {
         CURRENT.compare_exchange(std::ptr::null_mut(), fresh, Ordering::AcqRel, Ordering::Acquire);
     // SAFETY: either pointer is leaked.
     unsafe { &*swap.map_or_else(|existing| existing, |_| fresh) }.get_or_init(|| {
+        let given = faults::given();
+        let (log, number) =
+            Log::open(given.iter().flatten().any(|it| it.process.is_some())).unzip();
+        let faults = given.map(|given| Faults::new(given, number, log.as_ref().map(Log::drain)));
         let process = Process {
+            faults,
             pid: std::process::id(),
-            log: Log::open(),
+            log,
             stacks: Stacks::new(),
             contexts: Contexts::default(),
             captures: Captures::default(),
@@ -65,6 +73,7 @@ fn start() -> &'static Process {
 extern "C" fn forked() {
     CURRENT.store(std::ptr::null_mut(), Ordering::Release);
     thread::forked();
+    faults::pause::forked();
     cudart::watch();
 }
 

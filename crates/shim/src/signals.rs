@@ -33,6 +33,10 @@ fn current_action(signal: c_int) -> libc::sigaction {
     }
 }
 
+pub fn is_caught(signal: c_int) -> bool {
+    ![libc::SIG_DFL, libc::SIG_IGN].contains(&current_action(signal).sa_sigaction)
+}
+
 fn watch(should_take: impl Fn(libc::sighandler_t) -> bool) {
     for (signal, previous) in
         FATAL.iter().zip(&PREVIOUS).filter(|(_, previous)| previous.get().is_none())

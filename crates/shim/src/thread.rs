@@ -1,7 +1,7 @@
 //! What the shim knows about each thread. None of it has a destructor.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use cuexit_calls::{Event, ThreadId};
 
@@ -10,20 +10,29 @@ use crate::process::Process;
 #[derive(Clone, Copy)]
 pub struct Thread {
     pub id: ThreadId,
+    /// As faults number threads.
+    pub number: u32,
     pub in_callback: bool,
 }
 
 thread_local! {
     /// The id is 0 until the thread's first call in this process.
-    static THREAD: Cell<Thread> = const { Cell::new(Thread { id: 0, in_callback: false }) };
+    static THREAD: Cell<Thread> = const { Cell::new(Thread { id: 0, number: 0, in_callback: false }) };
 }
 
 /// `thread id << 32 | time of its last call`, by thread id. Threads that collide hide each other.
 static LAST_CALLS: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; 1024];
 
+static OTHER_THREADS: AtomicU32 = AtomicU32::new(0);
+
 pub fn id() -> ThreadId {
     // SAFETY: `gettid` cannot fail. The wrapper needs a newer glibc than the system call.
     unsafe { libc::syscall(libc::SYS_gettid) as ThreadId }
+}
+
+pub fn pthread() -> u64 {
+    // SAFETY: `pthread_self` cannot fail.
+    unsafe { libc::pthread_self() }
 }
 
 fn coarse_millis() -> u32 {
@@ -38,9 +47,15 @@ pub fn begin_call(process: &Process) -> Thread {
     let mut thread = THREAD.get();
     if thread.id == 0 {
         thread.id = id();
+        if thread.id != process.pid {
+            thread.number = OTHER_THREADS.fetch_add(1, Ordering::Relaxed) + 1;
+        }
         THREAD.set(thread);
-        // SAFETY: `pthread_self` cannot fail.
-        process.log(&Event::Thread { thread: thread.id, pthread: unsafe { libc::pthread_self() } });
+        process.log(&Event::Thread {
+            thread: thread.id,
+            number: thread.number,
+            pthread: pthread(),
+        });
     }
     let slot = &LAST_CALLS[thread.id as usize % LAST_CALLS.len()];
     let stamp = u64::from(thread.id) << 32 | u64::from(coarse_millis());
@@ -70,5 +85,6 @@ pub fn set_in_callback(in_callback: bool) -> bool {
 }
 
 pub fn forked() {
-    THREAD.set(Thread { id: 0, in_callback: false });
+    OTHER_THREADS.store(0, Ordering::Relaxed);
+    THREAD.set(Thread { id: 0, number: 0, in_callback: false });
 }

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char};
 
 use cuexit_calls::Code;
 
-use crate::driver::{Driver, Outcome, Stop};
+use crate::driver::{Outcome, Stop};
 
 pub trait FromWord {
     fn from_word(word: u64) -> Self;
@@ -23,6 +23,7 @@ macro_rules! integers {
 integers!(u32 i32 u64);
 
 /// A pointer through which a call returns something.
+#[derive(Clone, Copy)]
 pub struct Out<T>(*mut T);
 
 impl<T> FromWord for Out<T> {
@@ -50,6 +51,14 @@ impl<T> Out<T> {
         let _ = self.set(value);
     }
 
+    pub fn is_null(&self) -> bool {
+        self.0.is_null()
+    }
+
+    pub fn cast<U>(&self) -> Out<U> {
+        Out(self.0.cast())
+    }
+
     pub fn as_input(&self) -> In<T> {
         In(self.0)
     }
@@ -70,6 +79,10 @@ impl<T: Copy> In<T> {
         self.0.is_null()
     }
 
+    pub fn cast<U>(self) -> In<U> {
+        In(self.0.cast())
+    }
+
     pub fn get(self) -> Result<T, Stop> {
         self.at(0)
     }
@@ -87,7 +100,23 @@ impl<T: Copy> In<T> {
     }
 }
 
+impl Out<u8> {
+    /// Writes as much of a C string as fits.
+    pub fn set_text(&self, text: &str, room: i32) -> Outcome {
+        let room = usize::try_from(room - 1).map_err(|_| Code::INVALID_VALUE)?;
+        let bytes = text.bytes().take(room).chain([0]);
+        bytes.enumerate().try_for_each(|(index, byte)| self.set_at(index, byte))
+    }
+}
+
 impl In<u8> {
+    /// Valid during the call.
+    pub fn bytes<'a>(self, len: u64) -> Result<&'a [u8], Stop> {
+        self.get()?;
+        // SAFETY: not null, and the API says that it holds this many bytes.
+        Ok(unsafe { std::slice::from_raw_parts(self.0, len as usize) })
+    }
+
     pub fn text(self) -> Result<String, Stop> {
         self.get()?;
         // SAFETY: not null, and the API says that it is a C string.
@@ -95,28 +124,28 @@ impl In<u8> {
     }
 }
 
-/// A function whose parameters after the driver mirror those of a CUDA call.
-pub trait Handler<Params> {
-    fn serve(self, driver: &mut Driver, words: &[u64; 16]) -> Outcome;
+/// A function whose parameters after the first mirror those of a CUDA call.
+pub trait Handler<State, Params> {
+    fn serve(self, state: &mut State, words: &[u64; 16]) -> Outcome;
 }
 
 macro_rules! handlers {
     () => {
-        impl<F: FnOnce(&mut Driver) -> Outcome> Handler<()> for F {
-            fn serve(self, driver: &mut Driver, _: &[u64; 16]) -> Outcome {
-                self(driver)
+        impl<S, F: FnOnce(&mut S) -> Outcome> Handler<S, ()> for F {
+            fn serve(self, state: &mut S, _: &[u64; 16]) -> Outcome {
+                self(state)
             }
         }
     };
     ($first:ident $($param:ident)*) => {
-        impl<F, $first: FromWord, $($param: FromWord),*> Handler<($first, $($param),*)> for F
+        impl<S, F, $first: FromWord, $($param: FromWord),*> Handler<S, ($first, $($param),*)> for F
         where
-            F: FnOnce(&mut Driver, $first, $($param),*) -> Outcome,
+            F: FnOnce(&mut S, $first, $($param),*) -> Outcome,
         {
             #[allow(non_snake_case)]
-            fn serve(self, driver: &mut Driver, words: &[u64; 16]) -> Outcome {
+            fn serve(self, state: &mut S, words: &[u64; 16]) -> Outcome {
                 let &[$first, $($param,)* ..] = words;
-                self(driver, $first::from_word($first), $($param::from_word($param)),*)
+                self(state, $first::from_word($first), $($param::from_word($param)),*)
             }
         }
         handlers!($($param)*);

@@ -5,11 +5,12 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use cuexit_calls::{Code, Kind};
 
 use crate::driver::{Owner, Stop};
+use crate::pages::Pages;
 
 const DEVICE_ADDRESSES: Range<u64> = 0x2000_0000_0000..0x5000_0000_0000;
 const ALIGNMENT: u64 = 512;
@@ -18,49 +19,12 @@ pub fn is_device_address(address: u64) -> bool {
     DEVICE_ADDRESSES.contains(&address)
 }
 
-/// Zeroed host pages that are mapped when first asked for.
-pub struct Pages {
-    len: u64,
-    start: OnceLock<u64>,
-}
-
-impl Pages {
-    pub fn new(len: u64) -> Pages {
-        Pages { len, start: OnceLock::new() }
-    }
-
-    pub fn len(&self) -> u64 {
-        self.len
-    }
-
-    pub fn start(&self) -> Result<u64, Stop> {
-        if let Some(start) = self.start.get() {
-            return Ok(*start);
-        }
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        let access = libc::PROT_READ | libc::PROT_WRITE;
-        // SAFETY: a new anonymous mapping touches no existing memory.
-        let start =
-            unsafe { libc::mmap(std::ptr::null_mut(), self.len as _, access, flags, -1, 0) };
-        if start == libc::MAP_FAILED {
-            return Err(Stop::NotModelled(format!("on {} bytes: the host refused them", self.len)));
-        }
-        Ok(*self.start.get_or_init(|| start as u64))
-    }
-}
-
-impl Drop for Pages {
-    fn drop(&mut self) {
-        if let Some(start) = self.start.get() {
-            // SAFETY: this value made the mapping and is its only owner.
-            unsafe { libc::munmap(*start as *mut _, self.len as _) };
-        }
-    }
-}
-
 pub enum Backing {
     Own(Pages),
-    Physical(Arc<Pages>),
+    /// With the handle that it was mapped from.
+    Physical(Arc<Pages>, u64),
+    /// A graph keeps the address for its next launch.
+    Graph(Pages),
     /// The program's own memory, at the allocation's address.
     Registered,
 }
@@ -73,6 +37,20 @@ pub struct Allocation {
     pub backing: Backing,
     /// False for a mapping with no access yet, and for pool memory whose free is queued.
     pub usable: bool,
+    /// What it was made with, or its pool.
+    pub flags_or_pool: u64,
+}
+
+impl Allocation {
+    pub fn new(
+        kind: Kind,
+        len: u64,
+        device: usize,
+        owner: Option<Owner>,
+        backing: Backing,
+    ) -> Self {
+        Allocation { len, kind, device, owner, backing, usable: true, flags_or_pool: 0 }
+    }
 }
 
 /// Bytes that the host can touch.
@@ -88,6 +66,9 @@ pub struct AddressSpace {
     used: u64,
     /// Freed addresses by the power of two that they span. Like the real driver, it reuses them.
     free: BTreeMap<u64, Vec<u64>>,
+    /// The bytes of freed memory that another process may still have open, by address. The next
+    /// allocation there gets them, as it does when the driver carves both from one block.
+    pub still_shared: BTreeMap<u64, Pages>,
 }
 
 impl AddressSpace {
@@ -134,8 +115,8 @@ impl AddressSpace {
         }
         let (base, allocation) = self.containing(address).ok_or(Code::ILLEGAL_ADDRESS)?;
         let start = match &allocation.backing {
-            Backing::Own(pages) => pages.start()?,
-            Backing::Physical(pages) => pages.start()?,
+            Backing::Own(pages) | Backing::Graph(pages) => pages.start()?,
+            Backing::Physical(pages, _) => pages.start()?,
             Backing::Registered => base,
         };
         let offset = address - base;
@@ -153,6 +134,14 @@ impl AddressSpace {
             done += to.len as u64;
         }
         Ok(())
+    }
+
+    /// Reads a number of up to eight bytes.
+    pub fn word(&self, address: u64, width: usize) -> Option<u64> {
+        let mut found = 0u64;
+        (self.is_usable(address, width as u64)
+            && self.copy(&raw mut found as u64, address, width as u64).is_ok())
+        .then_some(found)
     }
 
     /// Repeats a four-byte pattern.

@@ -5,16 +5,18 @@ use std::mem::ManuallyDrop;
 
 use cuexit_calls::settings::SimSettings;
 use cuexit_calls::{Call, Code};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::address_space::AddressSpace;
 use crate::api::capture::{Capture, CaptureMode};
 use crate::api::context::Context;
 use crate::api::device::Device;
 use crate::api::event::Event;
-use crate::api::graph::{Graph, UserObject};
-use crate::api::module::{Function, Module};
+use crate::api::function::Function;
+use crate::api::graph::Graph;
+use crate::api::module::Module;
 use crate::api::pool::Pool;
+use crate::api::user_object::UserObject;
 use crate::api::virtual_memory::VirtualMemory;
 use crate::host_thread::HostThread;
 use crate::queue::Stream;
@@ -61,6 +63,8 @@ pub struct Driver {
     pub virtual_memory: VirtualMemory,
     pub pools: Table<Pool>,
     pub streams: Table<Stream>,
+    /// Those with work that has not run.
+    pub busy_streams: FxHashSet<Handle>,
     pub events: Table<Event>,
     /// Modules and libraries.
     pub modules: Table<Module>,
@@ -68,6 +72,8 @@ pub struct Driver {
     pub captures: Table<Capture>,
     /// Graphs and executable graphs.
     pub graphs: Table<Graph>,
+    /// The graph of each node.
+    pub nodes: Table<Handle>,
     pub user_objects: Table<UserObject>,
     pub host_thread: HostThread,
     pub skipped_a_kernel: bool,
@@ -85,11 +91,13 @@ impl Driver {
             virtual_memory: VirtualMemory::default(),
             pools: Table::default(),
             streams: Table::default(),
+            busy_streams: FxHashSet::default(),
             events: Table::default(),
             modules: Table::default(),
             functions: Table::default(),
             captures: Table::default(),
             graphs: Table::default(),
+            nodes: Table::default(),
             user_objects: Table::default(),
             host_thread: HostThread::default(),
             skipped_a_kernel: false,

@@ -63,6 +63,7 @@ pub unsafe fn call(call: Call, words: &[u64; 16]) -> Answer {
         (UNINITIALIZED, _) if api::checks_null_handle_first(call) && words[0] == 0 => {
             return Answer::Code(Code::INVALID_HANDLE);
         }
+        (FORKED, Call::cuStreamDestroy_v2) if settings().is_ok_and(|it| it.crashes) => crash(),
         _ => return Answer::Code(Code::NOT_INITIALIZED),
     }
     let mut guard = lock();
@@ -79,7 +80,7 @@ pub unsafe fn call(call: Call, words: &[u64; 16]) -> Answer {
     }
 }
 
-fn answer(outcome: Result<(), Stop>, call: Call) -> Answer {
+pub(crate) fn answer(outcome: Result<(), Stop>, call: Call) -> Answer {
     match outcome {
         Ok(()) => Answer::Code(Code::SUCCESS),
         Err(Stop::Code(code)) => Answer::Code(code),
@@ -88,6 +89,12 @@ fn answer(outcome: Result<(), Stop>, call: Call) -> Answer {
         }
         Err(_) => Answer::NotModelled(call.symbol().into()),
     }
+}
+
+/// Dies as the driver does when it follows a stale pointer.
+pub fn crash() -> ! {
+    // SAFETY: a write to the null page faults, which is the purpose, and touches nothing.
+    unsafe { std::arch::asm!("mov byte ptr [{}], 0", "ud2", in(reg) 0usize, options(noreturn)) }
 }
 
 pub(crate) fn settings() -> Result<SimSettings, Stop> {

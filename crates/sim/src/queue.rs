@@ -8,6 +8,7 @@ use std::sync::Arc;
 use cuexit_calls::Code;
 use rustc_hash::FxBuildHasher;
 
+use crate::api::stale::StaleAnswer;
 use crate::api::value::ValueWait;
 use crate::driver::{Driver, Handle, Outcome, Owner, Stop};
 use crate::host_thread::HostCall;
@@ -24,8 +25,10 @@ pub struct Point {
 
 #[derive(Clone)]
 pub enum Work {
-    /// Only takes its place in the order, like a kernel that is not executed.
+    /// Only takes its place in the order.
     Nothing,
+    /// A user's kernel, which is not executed.
+    Kernel,
     Copy {
         target: u64,
         source: u64,
@@ -46,9 +49,17 @@ pub enum Work {
         target: u64,
         value: u32,
     },
+    /// A graph's own memory, which has the same address at each launch.
+    Allocate {
+        address: u64,
+        len: u64,
+        device: usize,
+    },
     Free {
         address: u64,
     },
+    /// The rows of a strided copy or fill.
+    Several(Arc<[Work]>),
     /// Holds the stream until memory has a value.
     WaitForValue(ValueWait),
     Host(HostCall),
@@ -75,6 +86,7 @@ pub struct Stream {
     pub capture: Option<Handle>,
     /// Destroyed, and kept only until its work has run.
     pub destroyed: bool,
+    pub stale: StaleAnswer,
     items: VecDeque<Item>,
     done: u64,
     last_queued: u64,
@@ -89,6 +101,7 @@ impl Stream {
             priority,
             capture: None,
             destroyed: false,
+            stale: StaleAnswer::Later,
             items,
             done: 0,
             last_queued: 0,
@@ -140,6 +153,9 @@ impl Driver {
         }
         let Some(queue) = self.streams.get_mut(&stream) else { return };
         queue.last_queued = serial;
+        if queue.is_idle() {
+            self.busy_streams.insert(stream);
+        }
         queue.items.push_back(Item { work, after });
         if queue.items.len() > MAX_QUEUED {
             let count = queue.done + 1;
@@ -161,13 +177,12 @@ impl Driver {
             } else if self.waits_for_value(point.stream) {
                 // Any stream may be the one that writes it, and so may the host.
                 let can_run = |it: &Handle| {
-                    !self.streams[it].is_idle()
-                        && self.unmet_wait(*it).is_none()
+                    self.unmet_wait(*it).is_none()
                         && self.next_host_call(*it).is_none()
                         && !self.waits_for_value(*it)
                 };
                 self.run_next(
-                    self.streams.keys().copied().filter(can_run).min().ok_or(Stop::Blocked)?,
+                    self.busy_streams.iter().copied().filter(can_run).min().ok_or(Stop::Blocked)?,
                 )?;
             } else {
                 self.run_next(point.stream)?;
@@ -197,13 +212,20 @@ impl Driver {
         let Some(item) = stream.items.pop_front() else { return Ok(()) };
         stream.done += 1;
         let owner = stream.owner;
-        if stream.destroyed && stream.is_idle() {
-            self.streams.remove(&handle);
+        if stream.is_idle() {
+            self.busy_streams.remove(&handle);
+            if stream.destroyed {
+                self.streams.remove(&handle);
+            }
         }
         let faulted = self.contexts[&owner.context].fault.is_some();
         let outcome = match item.work {
             Work::Free { address } => {
                 self.remove_allocation(address);
+                Ok(())
+            }
+            Work::Allocate { address, len, device } => {
+                self.add_graph_memory(address, len, device);
                 Ok(())
             }
             Work::ReleaseUserObject(object) => self.release_user_object(object, 1),
@@ -230,6 +252,7 @@ impl Driver {
                 return Err(Code::ILLEGAL_ADDRESS.into());
             }
             Work::Store { target, value } => self.memory.fill(target, 4, value.to_le_bytes()),
+            Work::Several(ref all) => return all.iter().try_for_each(|work| self.perform(work)),
             _ => Ok(()),
         };
         match outcome {
@@ -250,8 +273,11 @@ impl Driver {
     /// Waits for the streams of one context, or of all. With seed 0 the stream that was used last
     /// goes first, which is the order least like the program's.
     pub fn run_all(&mut self, owner: Option<Owner>) -> Outcome {
+        if self.busy_streams.is_empty() {
+            return Ok(());
+        }
         let seed = self.settings.seed;
-        let busy = self.streams.iter().filter(|(_, it)| !it.is_idle());
+        let busy = self.busy_streams.iter().map(|handle| (handle, &self.streams[handle]));
         let mut order: Vec<(u64, Handle)> = busy
             .filter(|(_, stream)| owner.is_none_or(|owner| stream.owner == owner))
             .map(|(handle, stream)| match seed {

@@ -20,7 +20,7 @@ const CRASHES: [(i32, &str); 7] = [
 /// Returns whether the process crashed.
 pub fn check(world: &World, open: &[Made], ending: &Ending, findings: &mut Findings) -> bool {
     let somewhere = |thread| Site { thread, phase: world.phase, ..Site::default() };
-    let (signal, status) = match ending {
+    let (ending_signal, status) = match ending {
         Ending::Exited(status) => (None, Some(*status)),
         Ending::Signalled(number) => {
             (Some((*number, world.signal.map_or(somewhere(0), |it| it.1))), None)
@@ -48,9 +48,12 @@ pub fn check(world: &World, open: &[Made], ending: &Ending, findings: &mut Findi
     }
 
     let name = |(number, site)| CRASHES.iter().find(|it| it.0 == number).map(|it| (it.1, site));
-    let Some((signal, site)) = signal.and_then(name) else { return false };
-    let failed_release =
-        world.last_failure.filter(|it| it.site.call.is_some_and(|call| call.role().is_release()));
+    let Some((signal, site)) = ending_signal.and_then(name) else { return false };
+    if ending_signal.is_some_and(|(number, _)| world.injected_signals >> number & 1 == 1) {
+        return false;
+    }
+    let failed_release = world.last_failure.filter(|it| it.is_release);
+    let failed_in_exit = world.last_failure.filter(|it| it.site.phase > Phase::Running);
     let in_release =
         open.iter().find(|it| it.role().is_release() && [0, it.site.thread].contains(&site.thread));
     if world.phase > Phase::Running || failed_release.is_some() || in_release.is_some() {
@@ -61,7 +64,7 @@ pub fn check(world: &World, open: &[Made], ending: &Ending, findings: &mut Findi
                     draft.place("this call never returned", made.site);
                     format!("inside {}", made.call.name())
                 }
-                None => when(world, failed_release, draft),
+                None => when(world, failed_release.or(failed_in_exit), draft),
             };
             draft.message(format!("the process died of {signal} {when}"));
         });
@@ -69,9 +72,9 @@ pub fn check(world: &World, open: &[Made], ending: &Ending, findings: &mut Findi
     true
 }
 
-fn when(world: &World, failed_release: Option<Failure>, draft: &mut Draft<'_>) -> String {
-    let Some(Failure { site, code }) = failed_release else { return "during exit".into() };
-    draft.place("the release failed here", site);
+fn when(world: &World, failure: Option<Failure>, draft: &mut Draft<'_>) -> String {
+    let Some(Failure { is_release, site, code }) = failure else { return "during exit".into() };
+    draft.place(if is_release { "the release failed here" } else { "the call failed here" }, site);
     let exiting = if world.phase > Phase::Running { "during exit, " } else { "" };
     format!("{exiting}after {} returned {code}", site.name())
 }

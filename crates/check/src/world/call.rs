@@ -88,18 +88,23 @@ impl Made {
         }
     }
 
-    /// Whether it is the sort of call that a cudart makes to put itself away.
     pub fn is_cudart_housekeeping(&self) -> bool {
-        let unloads = matches!(self.call, Call::cuLibraryUnload | Call::cuModuleUnload);
-        self.origin.cudart
-            && (unloads || matches!(self.role(), Role::Query | Role::Other | Role::ReleasePrimary))
+        self.origin.cudart && self.call.is_cudart_housekeeping()
     }
 }
 
 impl World {
     pub fn enter(&mut self, enter: &Enter<'_>) {
         let Enter { thread, call, origin, stack, context, operands } = *enter;
-        let site = Site { call: Some(call), thread, phase: self.phase, stack };
+        self.counts.resize(Call::ALL.len(), 0);
+        self.counts[call as usize] += 1;
+        let site = Site {
+            call: Some(call),
+            thread,
+            phase: self.phase,
+            nth: self.counts[call as usize],
+            stack,
+        };
         let (mut own_operands, mut uses, spare) = match self.spare_calls.pop() {
             Some(mut spare) => {
                 (std::mem::take(&mut spare.operands), std::mem::take(&mut spare.uses), Some(spare))
@@ -185,7 +190,9 @@ impl World {
     }
 
     pub fn take_call(&mut self, leave: &Leave) -> Option<Box<Made>> {
-        let mut made = self.threads.get_mut(&leave.thread)?.open_calls.pop()?;
+        let thread = self.threads.get_mut(&leave.thread)?;
+        let mut made = thread.open_calls.pop()?;
+        thread.held_at = None;
         (made.code, made.handle, made.effects) = (Some(leave.code), leave.made, leave.effects);
         Some(made)
     }

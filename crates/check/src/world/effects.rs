@@ -30,6 +30,13 @@ impl Use {
 
 impl World {
     pub fn apply(&mut self, made: Box<Made>) {
+        if made.role() != Role::Query {
+            self.failures_in_a_row = if matches!(made.code, Some(Code::SUCCESS | Code::NOT_READY)) {
+                0
+            } else {
+                self.failures_in_a_row + 1
+            };
+        }
         match made.code {
             Some(Code::SUCCESS) if !made.call.is_runtime_api() => self.apply_success(&made),
             Some(Code::SUCCESS | Code::NOT_READY) | None => {}
@@ -39,7 +46,8 @@ impl World {
     }
 
     fn note_failure(&mut self, made: &Made, code: Code) {
-        let failure = Failure { site: made.site, code };
+        let failure =
+            Failure { is_release: made.call.releases(&made.operands), site: made.site, code };
         if let Some(Operand::Callback(token)) = made.operands.last() {
             self.order.cancel_callback(*token);
         }
@@ -58,15 +66,20 @@ impl World {
                 last_launch,
                 seen_outside_cleanup: false,
             });
+            // The runtime call around it is the one that tells.
             fault.seen_outside_cleanup |=
-                !made.role().is_release() && made.site.phase == Phase::Running;
+                !made.nested && !failure.is_release && made.site.phase == Phase::Running;
             // The driver drops the callbacks that were queued behind a fault.
             self.order.cancel_all_callbacks();
+        }
+        // cudart's own failures reach the program only through the call that it is serving.
+        if made.is_cudart_housekeeping() && made.role().is_release() {
+            return;
         }
         if !made.is_probe() {
             self.last_failure = Some(failure);
         }
-        if made.role().is_release() {
+        if failure.is_release {
             self.failed_release = Some(failure);
         }
     }

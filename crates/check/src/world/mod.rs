@@ -7,7 +7,7 @@ mod effects;
 pub mod order;
 pub mod resources;
 
-use cuexit_calls::{Call, Code, Event, Phase, StackId, ThreadId};
+use cuexit_calls::{Call, Code, Event, Injection, Phase, StackId, ThreadId};
 use rustc_hash::FxHashMap;
 
 use crate::stacks::Stacks;
@@ -24,6 +24,8 @@ pub struct Site {
     pub call: Option<Call>,
     pub thread: ThreadId,
     pub phase: Phase,
+    /// Which call of its kind it was in that phase, from 1.
+    pub nth: u64,
     pub stack: StackId,
 }
 
@@ -35,6 +37,7 @@ impl Site {
 
 #[derive(Clone, Copy)]
 pub struct Failure {
+    pub is_release: bool,
     pub site: Site,
     pub code: Code,
 }
@@ -52,6 +55,8 @@ pub struct Thread {
     open_calls: Vec<Box<Made>>,
     pub first_late_call: Option<Site>,
     pub joined_in_time: bool,
+    /// An injected pause or delay has it inside this call.
+    held_at: Option<Site>,
 }
 
 #[derive(Default)]
@@ -70,6 +75,13 @@ pub struct World {
     pub last_failure: Option<Failure>,
     pub failed_release: Option<Failure>,
     pub last_capture: Option<Site>,
+    /// Where each fault first struck, by its index.
+    pub injections: Vec<(u16, Site)>,
+    pub injected_signals: u64,
+    /// How many calls in a row have failed.
+    pub failures_in_a_row: u64,
+    /// By call, since the phase began.
+    counts: Vec<u64>,
     initialized: bool,
     last_launch: Option<Site>,
     pthreads: FxHashMap<u64, ThreadId>,
@@ -82,7 +94,7 @@ impl World {
     pub fn observe(&mut self, event: &Event<'_>) {
         match *event {
             Event::Start { cuda_parent } => self.cuda_parent = cuda_parent,
-            Event::Thread { thread, pthread } => {
+            Event::Thread { thread, pthread, .. } => {
                 // A `pthread_t` is used again only when its last thread is gone.
                 if let Some(gone) = self.pthreads.insert(pthread, thread)
                     && self.threads.get(&gone).is_some_and(|it| it.first_late_call.is_none())
@@ -99,11 +111,22 @@ impl World {
                 }
             }
             Event::Phase { thread, phase } if phase > self.phase => {
-                (self.phase, self.exiting_thread) = (phase, thread)
+                (self.phase, self.exiting_thread) = (phase, thread);
+                self.counts.clear();
+                // Nothing waited for a call that is still held when the driver goes.
+                for other in self
+                    .threads
+                    .iter_mut()
+                    .filter(|it| *it.0 != thread && phase >= Phase::DriverShutdown)
+                {
+                    other.1.first_late_call = other.1.first_late_call.or(other.1.held_at);
+                }
             }
+            Event::Injected { thread, index, injection } => self.inject(thread, index, injection),
             Event::ExitStatus(status) => self.exit_status = Some(status),
             Event::Signal { thread, number, stack } => {
-                self.signal = Some((number, Site { call: None, thread, phase: self.phase, stack }));
+                self.signal =
+                    Some((number, Site { call: None, thread, phase: self.phase, nth: 0, stack }));
             }
             Event::Callback { token } => self.order.callback_began(token),
             Event::SetAside { kind, value } => self.resources.set_aside(kind, value),
@@ -117,8 +140,28 @@ impl World {
         }
     }
 
+    fn inject(&mut self, thread: ThreadId, index: u16, injection: Injection) {
+        let Some(thread) = self.threads.get_mut(&thread) else { return };
+        let Some(site) = thread.open_calls.last().map(|call| call.site) else { return };
+        if self.injections.iter().all(|(known, _)| *known != index) {
+            self.injections.push((index, site));
+        }
+        match injection {
+            Injection::Answer => {}
+            Injection::Wait => thread.held_at = Some(site),
+            Injection::Signal(number) => self.injected_signals |= 1 << (number % 64),
+        }
+    }
+
+    pub fn is_injected(&self) -> bool {
+        !self.injections.is_empty()
+    }
+
     pub fn is_first_init(&self) -> bool {
-        self.cuda_parent.is_none() && !self.initialized && self.phase < Phase::DriverShutdown
+        self.cuda_parent.is_none()
+            && !self.is_injected()
+            && !self.initialized
+            && self.phase < Phase::DriverShutdown
     }
 
     pub fn has_open_call(&self) -> bool {

@@ -3,12 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use cuexit_check::Severity;
-use cuexit_lab::{Backend, Run};
+use cuexit_lab::Run;
 
-use super::{BAD, GOOD, KERNELS_SKIPPED, UNSURE, count, finding, on_backend, paint};
-use crate::check::Checked;
-use crate::status::{ALL_WELL, FAILED};
+use super::{KERNELS_SKIPPED, UNSURE, count, on_backend, paint, verdict};
+use crate::report::{Program, Report};
 
 /// The objects whose cudart was not watched, by the reason.
 pub fn blind_spots(run: &Run) -> Vec<String> {
@@ -28,36 +26,38 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
     by_reason.into_iter().map(line).collect()
 }
 
-pub fn report(checked: &Checked, backend: &Backend) -> String {
-    let run = &checked.run;
-    let mut lines: Vec<_> = checked.findings.iter().map(|it| finding::render(it) + "\n").collect();
-    let notes =
-        blind_spots(run).into_iter().chain(run.kernels_skipped().then(|| KERNELS_SKIPPED.into()));
-    lines.extend(notes.map(|note| format!("cuexit: note: {note}")));
+/// The notes that qualify a verdict, and the counts of findings.
+pub fn notes_and_counts(program: &Program) -> (String, String) {
+    let notes = program
+        .blind_spots
+        .iter()
+        .map(String::as_str)
+        .chain(program.kernels_skipped.then_some(KERNELS_SKIPPED));
+    let mut lines: String = notes.map(|note| format!("cuexit: note: {note}\n")).collect();
     lines.extend(
-        checked
+        program
             .not_judged
             .iter()
-            .map(|why| format!("cuexit: {}: {why}", paint(UNSURE, "could not judge"))),
+            .map(|why| format!("cuexit: {}: {why}\n", paint(UNSURE, "could not judge"))),
     );
 
-    let number =
-        |severity| checked.findings.iter().filter(|it| it.severity == severity).count() as u64;
-    let mut counts =
-        vec![count(number(Severity::Error), "error"), count(number(Severity::Warning), "warning")];
-    counts.extend((number(Severity::Note) > 0).then(|| count(number(Severity::Note), "note")));
-    counts.extend((checked.suppressed > 0).then(|| format!("{} suppressed", checked.suppressed)));
-    let verdict = match checked.status {
-        ALL_WELL => paint(GOOD, "passed"),
-        FAILED => paint(BAD, "failed"),
-        _ => paint(UNSURE, "not judged"),
-    };
-    let calls = count(run.processes.iter().map(|it| it.judgement.calls).sum(), "call");
-    let processes = count(run.processes.len() as u64, "process");
-    let (backend, counts) = (on_backend(backend), counts.join(", "));
-    lines.push(format!(
-        "cuexit: {verdict} {backend}: {counts}; {calls} in {processes}; the program ended with {}",
-        run.outcome
-    ));
-    lines.join("\n")
+    let number = |severity| program.findings.iter().filter(|it| it.severity == severity).count();
+    let mut counts = vec![count(number("error"), "error"), count(number("warning"), "warning")];
+    counts.extend((number("note") > 0).then(|| count(number("note"), "note")));
+    counts.extend((program.suppressed > 0).then(|| format!("{} suppressed", program.suppressed)));
+    (lines, counts.join(", "))
+}
+
+pub fn summary(report: &Report, program: &Program) -> String {
+    let (notes, counts) = notes_and_counts(program);
+    let calls = count(program.processes.iter().map(|it| it.calls).sum::<u64>(), "call");
+    let (verdict, backend, processes) = (
+        verdict(report.status),
+        on_backend(&report.backend),
+        count(program.processes.len(), "process"),
+    );
+    format!(
+        "{notes}cuexit: {verdict} {backend}: {counts}; {calls} in {processes}; the program ended with {}",
+        program.exit.text
+    )
 }

@@ -55,7 +55,7 @@ fn phase_line(diagnosis: &Diagnosis) -> annotate_snippets::Message<'static> {
 fn heading(location: &Location, first: &Location) -> String {
     let mut heading = location.label.clone();
     if let Some(call) = location.call {
-        let _ = write!(heading, ", by {call}");
+        let _ = write!(heading, ", by {}", call.name());
     }
     if location.thread != first.thread {
         heading += ", on another thread";
@@ -88,7 +88,7 @@ fn add_location<'a>(mut group: Group<'a>, location: &'a Location, labelled: bool
         .iter()
         .rev()
         .filter(named)
-        .filter(|it| it.function.as_deref() != location.call)
+        .filter(|it| it.function.as_deref() != location.call.map(|call| call.name()))
         .take(1);
     let outer = location.frames[own + 1..]
         .iter()

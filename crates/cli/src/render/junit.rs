@@ -1,57 +1,62 @@
 //! The JUnit report.
 
-use cuexit_check::Severity;
-use cuexit_lab::{Backend, Outcome};
-use cuexit_scenario::{Failure, Status, VariantResult};
-use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use std::time::Duration;
 
-use crate::check::Checked;
-use crate::status::ALL_WELL;
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-fn failure(kind: NonSuccessKind, message: &str, details: &str) -> TestCaseStatus {
-    let mut status = TestCaseStatus::non_success(kind);
-    status.set_message(message).set_description(details);
+use crate::report::{Case, Ending, Program, Report, Verdict};
+
+fn failure(not_judged: bool, message: &str, details: &str) -> TestCaseStatus {
+    let mut status = TestCaseStatus::non_success(if not_judged {
+        NonSuccessKind::Error
+    } else {
+        NonSuccessKind::Failure
+    });
+    status.set_message(message).set_description(details).set_type(if not_judged {
+        "not judged"
+    } else {
+        "failed"
+    });
     status
 }
 
-pub fn variant(result: &VariantResult<'_>, details: &str) -> TestCase {
-    let reason = super::suite::reason(result).unwrap_or_default();
-    let status = match &result.status {
-        Status::Passed | Status::Blessed => TestCaseStatus::success(),
-        Status::Skipped(_) => TestCaseStatus::skipped().set_message(reason).clone(),
-        Status::Failed(Failure::NotJudged(_)) => failure(NonSuccessKind::Error, &reason, details),
-        Status::Failed(_) => failure(NonSuccessKind::Failure, &reason, details),
-    };
-    let mut case = TestCase::new(result.variant.name.as_str(), status);
-    case.set_classname(result.scenario.name.as_str())
-        .set_time(result.run.as_ref().map(|run| run.elapsed).unwrap_or_default());
+fn case(class: &str, name: &str, status: TestCaseStatus, seconds: f64) -> TestCase {
+    let mut case = TestCase::new(name, status);
+    case.set_classname(class).set_time(Duration::try_from_secs_f64(seconds).unwrap_or_default());
     case
 }
 
-/// One case for the program's own ending, and one for each error.
-pub fn check(checked: &Checked) -> Vec<TestCase> {
-    let ending = match (&checked.not_judged, &checked.run.outcome) {
-        (Some(why), _) => failure(NonSuccessKind::Error, why, ""),
-        (None, outcome) if *outcome == Outcome::Exited(ALL_WELL) => TestCaseStatus::success(),
-        (None, outcome) => {
-            failure(NonSuccessKind::Failure, &format!("the program ended with {outcome}"), "")
-        }
+fn variant(it: &Case) -> TestCase {
+    let reason = it.reason.as_deref().unwrap_or_default();
+    let status = match it.status {
+        Verdict::Passed => TestCaseStatus::success(),
+        Verdict::Skipped => TestCaseStatus::skipped().set_message(reason).clone(),
+        Verdict::Failed => failure(it.not_judged, reason, &it.details),
     };
-    let mut cases = vec![TestCase::new("program", ending)];
-    cases[0].set_time(checked.run.elapsed);
-    for (index, error) in
-        checked.findings.iter().filter(|it| it.severity == Severity::Error).enumerate()
-    {
-        let status =
-            failure(NonSuccessKind::Failure, &error.message, &super::finding::render(error));
-        cases.push(TestCase::new(format!("{} #{}", error.rule, index + 1), status));
-    }
-    cases.iter_mut().for_each(|case| _ = case.set_classname(checked.command.as_str()));
-    cases
+    case(&it.name, &it.variant, status, it.seconds.unwrap_or(0.0))
 }
 
-pub fn report(backend: &Backend, cases: Vec<TestCase>) -> String {
-    let mut suite = TestSuite::new(format!("cuexit ({})", backend.id()));
-    suite.add_property(("backend", backend.id())).add_test_cases(cases);
-    Report::new("cuexit").add_test_suite(suite).to_string().unwrap_or_default()
+/// One case for the program's own ending, and one for each error.
+fn program(it: &Program) -> Vec<TestCase> {
+    let class = super::shell_line(&it.command);
+    let ending = match (&it.not_judged, &it.exit.ending) {
+        (Some(why), _) => failure(true, why, ""),
+        (None, Ending::Exit { code: 0 }) => TestCaseStatus::success(),
+        (None, _) => failure(false, &format!("the program ended with {}", it.exit.text), ""),
+    };
+    let errors = (1..).zip(it.findings.iter().filter(|it| it.is_error())).map(|(number, error)| {
+        let replay =
+            error.trigger.as_ref().map(|it| format!("\nreplay: {}", it.replay)).unwrap_or_default();
+        let status = failure(false, &error.message, &format!("{}{replay}", error.rendered));
+        case(&class, &format!("{} #{number}", error.rule), status, 0.0)
+    });
+    [case(&class, "program", ending, it.seconds)].into_iter().chain(errors).collect()
+}
+
+pub fn report(report: &Report) -> String {
+    let mut suite = TestSuite::new(format!("cuexit ({})", report.backend));
+    suite.add_property(("backend", report.backend.as_str()));
+    suite.add_test_cases(report.scenarios.iter().flatten().map(variant));
+    suite.add_test_cases(report.program.iter().flat_map(program));
+    quick_junit::Report::new("cuexit").add_test_suite(suite).to_string().unwrap_or_default()
 }

@@ -1,28 +1,30 @@
-//! Results as text, JSON and JUnit. Text always has colours, and the output stream strips them.
+//! Results as text, JSON, JUnit and HTML. Text has colours, which the output stream may strip.
 
 pub mod check;
-mod finding;
-pub mod json;
-pub mod junit;
+pub mod finding;
+pub mod html;
+mod junit;
 pub mod suite;
+pub mod sweep;
 
 use std::fmt::Display;
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
-use cuexit_lab::{Backend, write_atomically};
+use cuexit_lab::write_atomically;
 use cuexit_scenario::format::Problem;
 
-use crate::args::Common;
-use crate::status::{FAILED, Fatal, NOT_JUDGED};
+use crate::args::Outputs;
+use crate::report::Report;
+use crate::status::{self, Fatal};
 
 pub const STRONG: Style = Style::new().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const UNSURE: Style = AnsiColor::Yellow.on_default().bold();
 
-const KERNELS_SKIPPED: &str =
+pub const KERNELS_SKIPPED: &str =
     "the simulator did not execute the kernels, so what they would compute is not a result";
 
 // A reader that has gone away, such as `head`, must not stop a run halfway.
@@ -38,15 +40,21 @@ pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
-fn on_backend(backend: &Backend) -> &'static str {
-    if *backend == Backend::Sim {
-        "on the simulator (backend sim)"
-    } else {
-        "on the GPU (backend gpu)"
+pub fn verdict(status: u8) -> String {
+    match status {
+        status::ALL_WELL => paint(GOOD, "passed"),
+        status::FAILED => paint(BAD, "failed"),
+        status::NOT_JUDGED => paint(UNSURE, "not judged"),
+        _ => paint(UNSURE, "interrupted"),
     }
 }
 
-fn count(number: u64, noun: &str) -> String {
+pub fn on_backend(backend: &str) -> &'static str {
+    if backend == "sim" { "on the simulator (backend sim)" } else { "on the GPU (backend gpu)" }
+}
+
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    let number = number.try_into().unwrap_or(u64::MAX);
     let ending = if number == 1 {
         ""
     } else if noun.ends_with('s') {
@@ -72,35 +80,60 @@ pub fn problem(problem: &Problem) -> String {
         .render(&[group.elements(problem.fix.iter().map(|fix| Level::HELP.message(fix)))])
 }
 
-/// So that a long run does not end with a report that has nowhere to go.
-pub fn check_writable(path: &Path) -> Result<(), Fatal> {
-    let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let why = match std::fs::create_dir_all(folder) {
-        Err(error) => error.to_string(),
-        Ok(()) if path.is_dir() => "it is a folder".into(),
-        Ok(()) => return Ok(()),
-    };
-    Err(Fatal::Message(format!("cannot write {}: {why}", path.display())))
+/// With no colours, and no other control character but a line's end or a tab.
+pub fn plain(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
 }
 
-/// Returns the status to exit with. A failure that was found outranks a report that was lost.
-pub fn write_reports(
-    status: u8,
-    common: &Common,
-    json: impl FnOnce() -> String,
-    junit: impl FnOnce() -> String,
-) -> u8 {
-    let reports = [
-        common.report.as_ref().map(|path| (path, json())),
-        common.junit.as_ref().map(|path| (path, junit())),
-    ];
-    reports.into_iter().flatten().fold(status, |status, (path, text)| {
-        match write_atomically(path, text.as_bytes()) {
-            Ok(()) => status,
-            Err(error) => {
-                Fatal::Message(format!("cannot write {}: {error}", path.display())).print();
-                if status == FAILED { FAILED } else { NOT_JUDGED }
-            }
+/// A command as a shell would take it.
+pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) -> String {
+    // shlex would quote the `=`, `,` and `@` that every fault has.
+    let is_plain = |word: &str| {
+        !word.is_empty()
+            && word.chars().all(|it| it.is_ascii_alphanumeric() || "-_./:=,@+".contains(it))
+    };
+    let quote = |word: &str| {
+        if is_plain(word) {
+            word.into()
+        } else {
+            shlex::try_quote(word).unwrap_or_default().into_owned()
         }
-    })
+    };
+    words
+        .into_iter()
+        .map(|word| quote(&word.as_ref().to_string_lossy()))
+        .collect::<Vec<String>>()
+        .join(" ")
+}
+
+/// So that a long run does not end with a report that has nowhere to go.
+pub fn check_writable(outputs: &Outputs) -> Result<(), Fatal> {
+    for path in [&outputs.report, &outputs.junit, &outputs.html].into_iter().flatten() {
+        let is_folder =
+            || if path.is_dir() { Err(std::io::Error::other("it is a folder")) } else { Ok(()) };
+        let ready =
+            std::fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| is_folder());
+        ready.map_err(|why| format!("cannot write {}: {why}", path.display()))?;
+    }
+    Ok(())
+}
+
+pub fn write(path: &Path, text: &str) -> Result<(), Fatal> {
+    let written = std::fs::create_dir_all(path.parent().unwrap_or(path))
+        .and_then(|()| write_atomically(path, text.as_bytes()));
+    Ok(written.map_err(|error| format!("cannot write {}: {error}", path.display()))?)
+}
+
+/// Returns the status to exit with.
+pub fn write_reports(report: &Report, outputs: &Outputs) -> u8 {
+    let json = |report: &Report| serde_json::to_string_pretty(report).unwrap_or_default() + "\n";
+    let formats = [
+        (&outputs.report, json as fn(&Report) -> String),
+        (&outputs.junit, junit::report),
+        (&outputs.html, html::report),
+    ];
+    let errors = formats
+        .into_iter()
+        .filter_map(|(path, format)| write(path.as_ref()?, &format(report)).err());
+    errors.map(Fatal::print).fold(report.status, status::worst)
 }

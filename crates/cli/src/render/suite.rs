@@ -3,43 +3,13 @@
 use std::time::Duration;
 
 use anstyle::AnsiColor;
-use cuexit_lab::{Backend, Symbolizer, diagnose};
+use cuexit_lab::Diagnosis;
+use cuexit_scenario::format::Story;
 use cuexit_scenario::{Failure, Selected, Status, VariantResult};
 use similar::TextDiff;
 
-use super::{BAD, GOOD, KERNELS_SKIPPED, UNSURE, finding, on_backend, paint};
-use cuexit_scenario::format::Story;
-
-#[derive(Default)]
-pub struct Tally {
-    pub passed: usize,
-    pub failed: usize,
-    skipped: usize,
-    /// Those of `passed` whose snapshots changed.
-    blessed: usize,
-    /// Those of `failed` that got no verdict.
-    pub not_judged: usize,
-    pub not_run: usize,
-    kernels_skipped: bool,
-}
-
-impl Tally {
-    pub fn add(&mut self, result: &VariantResult<'_>) {
-        match result.status {
-            Status::Passed | Status::Blessed => self.passed += 1,
-            Status::Skipped(_) => self.skipped += 1,
-            Status::Failed(_) => self.failed += 1,
-        }
-        self.blessed += usize::from(matches!(result.status, Status::Blessed));
-        self.not_judged +=
-            usize::from(matches!(result.status, Status::Failed(Failure::NotJudged(_))));
-        self.kernels_skipped |= result.run.as_ref().is_some_and(|run| run.kernels_skipped());
-    }
-
-    pub fn total(&self) -> usize {
-        self.passed + self.failed + self.skipped
-    }
-}
+use super::{BAD, GOOD, UNSURE, finding, paint, shell_line};
+use crate::report::{Case, Verdict};
 
 pub fn name_width(selected: &[Selected]) -> usize {
     let widths = selected.iter().flat_map(|it| {
@@ -53,6 +23,7 @@ pub fn reason(result: &VariantResult<'_>) -> Option<String> {
     Some(match &result.status {
         Status::Passed | Status::Blessed => return None,
         Status::Skipped(why) => why.clone(),
+        Status::Failed(Failure::Skipped(why)) => format!("it {why}, and --no-skips was given"),
         Status::Failed(Failure::NotJudged(why)) => format!("could not judge: {why}"),
         Status::Failed(Failure::Unexpected { expected }) => {
             format!("expected [{expected}], got [{}]", result.summary)
@@ -89,35 +60,40 @@ pub fn line(result: &VariantResult<'_>, width: usize) -> String {
 }
 
 /// The lines that go below a variant's own, each with a newline in front.
-pub fn details(result: &VariantResult<'_>, symbolizer: &mut Symbolizer) -> String {
+pub fn details(result: &VariantResult<'_>, findings: &[Diagnosis]) -> String {
     let Some(run) = &result.run else { return String::new() };
     let mut text = match &result.status {
         Status::Failed(Failure::Snapshot { recorded: Some(recorded), .. }) => {
             diff(recorded, &result.log)
         }
-        _ => result.log.clone(),
+        _ => end_of(&result.log),
     };
     match (&result.status, &result.variant.story) {
         (Status::Failed(Failure::Snapshot { .. } | Failure::StraySection { .. }), _) => {
             text += &format!(
-                "\nif this is right, record it with: cuexit run --bless {:?}",
-                result.scenario.path
+                "\nif this is right, record it with: cuexit run --bless {}",
+                shell_line([&result.scenario.path])
             );
         }
         // The source of a finding in steps would only be the player's.
-        (_, Story::Program { .. }) => {
-            text.extend(
-                diagnose(run, symbolizer, |_| false)
-                    .0
-                    .iter()
-                    .map(|it| format!("\n{}", finding::render(it))),
-            );
+        (_, Story::Program { .. } | Story::Command { .. }) => {
+            text.extend(findings.iter().map(|it| format!("\n{}", finding::render(it))))
         }
         (_, Story::Steps { .. }) => {
             text.extend(run.output.lines().map(|line| format!("\n| {line}")))
         }
     }
     text.lines().map(|line| format!("\n      {line}")).collect::<String>() + "\n"
+}
+
+/// A command's log may be very long.
+fn end_of(log: &str) -> String {
+    const SHOWN: usize = 200;
+    let lines: Vec<_> = log.lines().collect();
+    match lines.len().checked_sub(SHOWN + 1) {
+        Some(cut) => format!("... {} earlier lines\n{}", cut + 1, lines[cut + 1..].join("\n")),
+        None => log.into(),
+    }
 }
 
 fn diff(recorded: &str, log: &str) -> String {
@@ -132,24 +108,17 @@ fn diff(recorded: &str, log: &str) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-pub fn summary(tally: &Tally, backend: &Backend, elapsed: Duration) -> String {
-    let Tally { passed, failed, skipped, .. } = tally;
-    let mut text = format!(
-        "{passed} passed, {failed} failed, {skipped} skipped {} in {:.2} s",
-        on_backend(backend),
-        elapsed.as_secs_f64()
-    );
-    let extras = [
-        (tally.blessed, "blessed"),
-        (tally.not_judged, "could not be judged"),
-        (tally.not_run, "not run, because of an interrupt"),
-    ];
-    text.extend(
-        extras
-            .iter()
-            .filter(|(number, _)| *number > 0)
-            .map(|(number, what)| format!("; {number} {what}")),
-    );
-    text.extend(tally.kernels_skipped.then(|| format!("\nnote: {KERNELS_SKIPPED}")));
-    text
+pub fn verdict(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Passed => "passed",
+        Verdict::Failed => "failed",
+        Verdict::Skipped => "skipped",
+    }
+}
+
+pub fn counts(cases: &[Case]) -> String {
+    let of = |wanted| {
+        format!("{} {}", cases.iter().filter(|it| it.status == wanted).count(), verdict(wanted))
+    };
+    [Verdict::Passed, Verdict::Failed, Verdict::Skipped].map(of).join(", ")
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::problem::{Loaded, Problem};
-use super::{Action, Api, Create, NULL, Name, OnError, Owner, Step, Thing};
+use super::{Action, Api, Create, MemoryKind, NULL, Name, OnError, Owner, Step, Thing};
 
 pub struct Names {
     pub api: Api,
@@ -37,6 +37,11 @@ impl Names {
                 self.check_thing(thing).and_then(|()| self.add(create, thing.noun()))
             }
             Step::Action(action) => self.check_action(action),
+            Step::Defer(create, _) => self.add(create, "deferred block"),
+            Step::Background(create, _) => self.add(create, "thread"),
+            Step::Callback { stream, .. } => {
+                self.only_in(Api::Driver, "a callback").and(self.need(stream, &["stream"]))
+            }
             _ => Ok(()),
         }
     }
@@ -90,12 +95,28 @@ impl Names {
         }
         match thing {
             Thing::Module { registry } => self.need(registry, &["registry"]),
-            Thing::Memory { pool, stream: None, .. } if self.api == Api::Driver => {
-                self.need(pool, &["pool"])
-            }
-            Thing::Memory { pool, stream, .. } => {
-                self.only_in(Api::Runtime, "memory with a `stream`")?;
+            Thing::Memory { kind, pool, stream, .. } => {
+                let is_plain = *kind == MemoryKind::Device;
+                if !is_plain {
+                    self.only_in(Api::Driver, "this kind of memory")?;
+                }
+                self.refuse_if(
+                    pool.is_some() && !is_plain,
+                    "a pool holds only device memory",
+                    "remove `kind`",
+                )?;
+                let unordered = self.api == Api::Driver && *kind != MemoryKind::StreamOrdered;
+                self.refuse_if(
+                    unordered && stream.is_some(),
+                    "this memory has no stream",
+                    "add `kind = \"stream-ordered\"`",
+                )?;
                 self.need(pool, &["pool"]).and(self.need_stream(stream))
+            }
+            Thing::Stream { blocking: true } => self.only_in(Api::Driver, "a blocking stream"),
+            Thing::Event {} => self.only_in(Api::Driver, "an event"),
+            Thing::Graph { stream } => {
+                self.only_in(Api::Driver, "a graph").and(self.need(stream, &["stream"]))
             }
             Thing::Pool {} => self.only_in(Api::Driver, "a pool"),
             Thing::Registry {} => self.only_in(Api::Runtime, "a registry"),
@@ -116,7 +137,11 @@ impl Names {
             || name == NULL
             || Owner::KEYWORDS.contains(&name.as_str());
         self.refuse_if(taken, &format!("the name `{name}` is taken"), "choose another")?;
-        if create.on_error != OnError::Raise || create.select_device {
+        if create.on_error != OnError::Raise
+            || create.only_if.is_some()
+            || create.bind
+            || !create.ignore.is_empty()
+        {
             self.only_in(Api::Driver, "a clean-up policy")?;
         }
         if let Owner::Object(owner) = &create.owner
@@ -143,8 +168,19 @@ impl Names {
             Action::Release { it } => self.need(it, &[]),
             Action::Use { it } => self.need(it, &["context"]),
             Action::Launch { it, target, stream, .. } => {
-                self.need(it, &["module"])?;
-                self.need(Some(target).filter(|it| *it != NULL), &["memory"])
+                self.need(it, &["module", "graph"])?;
+                let is_kernel = self.nouns.get(it) == Some(&"module");
+                self.refuse_if(
+                    is_kernel && target.is_none(),
+                    "`target` is missing",
+                    "add `target = ...`",
+                )?;
+                self.refuse_if(
+                    !is_kernel && target.is_some(),
+                    "a graph has no target",
+                    "remove `target`",
+                )?;
+                self.need(target.as_ref().filter(|it| *it != NULL), &["memory"])
                     .and(self.need_stream(stream))
             }
             Action::Fill { it, stream, .. } => {
@@ -161,7 +197,18 @@ impl Names {
                     .and(self.need_stream(stream))
             }
             Action::Verify { it, .. } => self.need(it, &["memory"]),
-            Action::Sync { it } if self.api == Api::Driver => self.need(it, &["stream", "context"]),
+            Action::Sync { it } if self.api == Api::Driver => {
+                self.need(it, &["stream", "event", "context"])
+            }
+            Action::Query { it } => {
+                self.only_in(Api::Driver, "a query").and(self.need(it, &["stream", "event"]))
+            }
+            Action::Capture { it } => {
+                self.only_in(Api::Driver, "a capture").and(self.need(it, &["stream"]))
+            }
+            Action::Record { it, stream } | Action::Wait { it, stream } => {
+                self.need(it, &["event"]).and(self.need_stream(stream))
+            }
             Action::Sync { it } | Action::Hold { it } | Action::Resume { it } => {
                 self.need(it, &["stream"])
             }

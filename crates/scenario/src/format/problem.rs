@@ -48,18 +48,15 @@ impl Problem {
         let known: Vec<_> = known.into_iter().collect();
         let fix = match closest(given, known.iter().copied()) {
             Some(near) => Some(format!("did you mean `{near}`?")),
-            None => (!known.is_empty())
+            None => (1..=40)
+                .contains(&known.len())
                 .then(|| format!("the choices here are `{}`", known.join("`, `"))),
         };
         Problem::new(span, format!("unknown {what} `{given}`"), fix)
     }
 
     /// Rewords serde's "unknown field `a`, expected one of `b`, `c`", and finds a fix for the rest.
-    pub(super) fn from_serde(
-        span: Range<usize>,
-        message: &str,
-        also_known: &[&str],
-    ) -> Box<Problem> {
+    pub fn from_serde(span: Range<usize>, message: &str, also_known: &[&str]) -> Box<Problem> {
         let message = message.trim_end();
         let mut quoted = message.split('`').skip(1).step_by(2);
         let what = message.strip_prefix("unknown ").and_then(|rest| rest.split(' ').next());

@@ -3,7 +3,9 @@
 use std::str::FromStr;
 
 use cuexit_runtime::tensor_map::{DataType, Swizzle};
+use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::Parsed;
 
@@ -14,17 +16,56 @@ pub const NULL: &str = "null";
 pub enum Step {
     Create(Create, Thing),
     Action(Action),
-    /// What its steps create dies at its end.
     Scope(Vec<Step>),
-    /// Runs on a new thread, which is then joined.
     Thread(Vec<Step>),
-    /// An error skips the rest of the list that it is in, and goes no further.
     Try {
         body: Vec<Step>,
         finally: Vec<Step>,
     },
-    /// Runs in a fresh process. Numbered in the order of the file.
+    /// Numbered in the order of the file.
     Isolate(usize, Vec<Step>),
+    Fork(Vec<Step>),
+    Callback {
+        stream: Name,
+        steps: Vec<Step>,
+    },
+    Defer(Create, Vec<Step>),
+    Background(Create, Vec<Step>),
+}
+
+/// A list of steps, which the loader reads by itself to keep their places in the file.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(super) struct Inner(#[schemars(with = "super::schema::Steps")] IgnoredAny);
+
+/// The steps that hold others. Read as an [`Action`] is.
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "verb", rename_all = "kebab-case", deny_unknown_fields)]
+#[allow(dead_code, reason = "serde only checks the lists")]
+pub(super) enum Block {
+    /// What its steps create dies at its end.
+    Scope { it: Inner },
+    /// Runs on a new thread, which is then joined.
+    Thread { it: Inner },
+    /// An error skips the rest of the list that it is in, and goes no further.
+    Try { it: Inner, finally: Option<Inner> },
+    /// Runs in a fresh process.
+    Isolate { it: Inner },
+    /// Runs in a forked child, which is waited for.
+    Fork { it: Inner },
+    /// Queues the steps as a host callback.
+    Callback { it: Inner, stream: Name },
+    /// An object whose destructor runs the steps.
+    Defer { it: Inner },
+    /// A thread that repeats the steps. Its destructor stops and joins it.
+    Background { it: Inner },
+}
+
+impl Block {
+    pub const VERBS: [&str; 8] =
+        ["scope", "thread", "try", "isolate", "fork", "callback", "defer", "background"];
+    /// These take the keys of `create` too.
+    pub const OWNED: [&str; 2] = ["defer", "background"];
 }
 
 impl Step {
@@ -32,9 +73,13 @@ impl Step {
     pub fn flatten(steps: &[Step]) -> Vec<&Step> {
         fn inside(step: &Step) -> Vec<&Step> {
             match step {
-                Step::Scope(steps) | Step::Thread(steps) | Step::Isolate(_, steps) => {
-                    Step::flatten(steps)
-                }
+                Step::Scope(steps)
+                | Step::Thread(steps)
+                | Step::Isolate(_, steps)
+                | Step::Fork(steps)
+                | Step::Callback { steps, .. }
+                | Step::Defer(_, steps)
+                | Step::Background(_, steps) => Step::flatten(steps),
                 Step::Try { body, finally } => {
                     [Step::flatten(body), Step::flatten(finally)].concat()
                 }
@@ -46,24 +91,44 @@ impl Step {
 }
 
 /// The keys that every `create` takes.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub struct Create {
     pub name: Name,
+    /// Whose death releases it: "scope", "thread-local", "static", "leak", or an object's name.
     #[serde(default)]
     pub owner: Owner,
     #[serde(default)]
     pub on_error: OnError,
-    /// Select the device before the release, and skip the release if that fails.
+    /// Errors that the release takes for success.
     #[serde(default)]
-    pub select_device: bool,
+    pub ignore: Vec<u32>,
+    pub only_if: Option<Guard>,
+    /// Make the context that it was created in current around the release.
+    #[serde(default)]
+    pub bind: bool,
+}
+
+/// What the release checks first. It is skipped otherwise.
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Guard {
+    /// An exit handler, registered when the object was created, has not run.
+    NotExiting,
+    /// The driver says that device 0's primary context is active.
+    ContextActive,
+    /// The context's id is the one that it had when the object was created.
+    SameContext,
+    SameProcess,
+    /// Selecting device 0 works. Like `cudaSetDevice`, this starts its primary context.
+    DeviceSelected,
 }
 
 impl Create {
-    pub const KEYS: [&str; 4] = ["name", "owner", "on-error", "select-device"];
+    pub const KEYS: [&str; 6] = ["name", "owner", "on-error", "ignore", "only-if", "bind"];
 }
 
-#[derive(Clone, PartialEq, Default, Deserialize)]
+#[derive(Clone, PartialEq, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Owner {
     #[default]
@@ -80,7 +145,7 @@ impl Owner {
 }
 
 /// What a failed release does.
-#[derive(Clone, Copy, PartialEq, Default, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum OnError {
     /// Like a C++ exception: it fails the step, and aborts if it leaves a destructor.
@@ -90,7 +155,7 @@ pub enum OnError {
     Log,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     tag = "create",
     rename_all = "kebab-case",
@@ -98,9 +163,24 @@ pub enum OnError {
     deny_unknown_fields
 )]
 pub enum Thing {
-    Context {},
-    PrimaryContext {},
-    Stream {},
+    Context {
+        #[serde(default)]
+        device: u8,
+    },
+    PrimaryContext {
+        #[serde(default)]
+        device: u8,
+    },
+    Stream {
+        /// Whether it is ordered against the legacy default stream.
+        #[serde(default)]
+        blocking: bool,
+    },
+    Event {},
+    /// Ends a stream's capture, and instantiates the graph.
+    Graph {
+        stream: Name,
+    },
     Module {
         registry: Option<Name>,
     },
@@ -108,6 +188,8 @@ pub enum Thing {
     Memory {
         #[serde(default = "default_bytes")]
         bytes: u32,
+        #[serde(default)]
+        kind: MemoryKind,
         pool: Option<Name>,
         stream: Option<Name>,
     },
@@ -129,6 +211,19 @@ pub enum Thing {
     },
 }
 
+#[derive(Clone, Copy, PartialEq, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum MemoryKind {
+    #[default]
+    Device,
+    Pinned,
+    Managed,
+    /// Allocated and freed in the order of its `stream`.
+    StreamOrdered,
+    /// Virtual memory, which a release unmaps.
+    Mapped,
+}
+
 fn default_bytes() -> u32 {
     4096
 }
@@ -136,8 +231,10 @@ fn default_bytes() -> u32 {
 impl Thing {
     pub fn noun(&self) -> &'static str {
         match self {
-            Thing::Context {} | Thing::PrimaryContext {} => "context",
-            Thing::Stream {} => "stream",
+            Thing::Context { .. } | Thing::PrimaryContext { .. } => "context",
+            Thing::Stream { .. } => "stream",
+            Thing::Event {} => "event",
+            Thing::Graph { .. } => "graph",
             Thing::Module { .. } => "module",
             Thing::Registry {} => "registry",
             Thing::Memory { .. } | Thing::Workspace { .. } => "memory",
@@ -150,9 +247,10 @@ impl Thing {
 }
 
 /// Read from a table whose verb's value has been moved to `it`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(tag = "verb", rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Action {
+    /// Releases an object before its owner would.
     Release {
         it: Name,
     },
@@ -160,19 +258,21 @@ pub enum Action {
     Use {
         it: Name,
     },
-    /// Runs a module's kernel, which stores `value` in each of the first four bytes of `target`.
+    /// Runs a graph, or a module's kernel, which stores `value` in the first four bytes of `target`.
     Launch {
         it: Name,
-        target: Name,
+        target: Option<Name>,
         #[serde(default)]
         value: u8,
         stream: Option<Name>,
     },
+    /// Queues a fill of every byte.
     Fill {
         it: Name,
         value: u8,
         stream: Option<Name>,
     },
+    /// Queues a copy.
     Copy {
         it: Name,
         to: Name,
@@ -183,14 +283,33 @@ pub enum Action {
         it: Name,
         value: u8,
     },
-    /// Waits for a stream, or for a whole context.
+    /// Waits for a stream, an event, or a whole context.
     Sync {
+        it: Name,
+    },
+    /// Asks whether a stream or an event is done.
+    Query {
+        it: Name,
+    },
+    /// Records an event on a stream.
+    Record {
+        it: Name,
+        stream: Option<Name>,
+    },
+    /// Makes a stream wait for an event.
+    Wait {
+        it: Name,
+        stream: Option<Name>,
+    },
+    /// Begins a capture in global mode. Creating a graph ends it.
+    Capture {
         it: Name,
     },
     /// Keeps a stream's later work from starting, as a long kernel would.
     Hold {
         it: Name,
     },
+    /// Lets a held stream go on.
     Resume {
         it: Name,
     },
@@ -205,26 +324,26 @@ pub enum Action {
 }
 
 impl Action {
-    pub const VERBS: [&str; 11] = [
-        "release", "use", "launch", "fill", "copy", "verify", "sync", "hold", "resume", "probe",
-        "require",
+    pub const VERBS: [&str; 15] = [
+        "release", "use", "launch", "fill", "copy", "verify", "sync", "query", "record", "wait",
+        "capture", "hold", "resume", "probe", "require",
     ];
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Probe {
     /// Like `cudaMemGetInfo`, it starts the primary context and leaves it running.
     FreeMemory,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Condition {
     NoContext,
 }
 
-#[derive(Clone, Copy, PartialEq, Default, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Otherwise {
     #[default]

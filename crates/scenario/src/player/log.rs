@@ -33,7 +33,7 @@ pub fn name_address(name: &str, address: u64) {
     notify(Notice::Name, &format!("{name}@{address}"));
 }
 
-pub fn creating(create: &Create, thing: &Thing) {
+pub fn making(noun: &str, create: &Create, from: &str) {
     let owner = match &create.owner {
         Owner::Scope => String::new(),
         Owner::ThreadLocal => " (thread-local)".into(),
@@ -41,6 +41,10 @@ pub fn creating(create: &Create, thing: &Thing) {
         Owner::Leak => " (never dropped)".into(),
         Owner::Object(owner) => format!(" (owned by {owner})"),
     };
+    say(format!("create {noun} {}{from}{owner}", create.name));
+}
+
+pub fn creating(create: &Create, thing: &Thing) {
     let from = match thing {
         Thing::Memory { pool: Some(source), .. } | Thing::Module { registry: Some(source) } => {
             format!(" from {source}")
@@ -49,7 +53,7 @@ pub fn creating(create: &Create, thing: &Thing) {
         Thing::Workspace { stream, .. } => format!(" from the thread's pool on {stream}"),
         _ => String::new(),
     };
-    say(format!("create {} {}{from}{owner}", thing.noun(), create.name));
+    making(thing.noun(), create, &from);
     notify(Notice::Name, &create.name);
 }
 
@@ -61,7 +65,12 @@ pub fn acting(action: &Action) {
     say(match action {
         Action::Release { it } => format!("release {it}"),
         Action::Use { it } => format!("use {it}"),
-        Action::Launch { it, target, stream, .. } => {
+        Action::Launch { it, target: None, stream, .. } => format!("launch {it}{}", on(stream)),
+        Action::Query { it } => format!("query {it}"),
+        Action::Record { it, stream } => format!("record {it}{}", on(stream)),
+        Action::Wait { it, stream } => format!("wait for {it}{}", on(stream)),
+        Action::Capture { it } => format!("begin capture on {it}"),
+        Action::Launch { it, target: Some(target), stream, .. } => {
             format!("launch {it}, storing to {target}{}", on(stream))
         }
         Action::Fill { it, value, stream } => format!("fill {it} with {value}{}", on(stream)),

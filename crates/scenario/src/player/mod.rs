@@ -3,69 +3,56 @@
 //! It decides nothing about how the story ends: each step does what it says, owners are libc's own
 //! destructor lists, and a crash comes from what the driver answered or from what had already died.
 
+mod background;
+mod callback;
+mod cleanup;
 mod driver;
-mod hold;
 mod log;
+mod memory;
 mod owners;
 mod pool;
 mod process;
 mod runtime;
 
-use std::io::Read;
 use std::path::Path;
 use std::process::ExitCode;
 
 use crate::format::{Action, Api, Condition, Otherwise, Probe, Scenario, Step, Story, Thing};
 use log::say;
 use owners::{Scope, Value};
-pub use process::describe_device;
+pub use process::describe_devices;
 
-/// The hidden command that starts a player. It takes a variant's name and the number of an
-/// `isolate` block or 0, and reads the scenario from standard input.
+/// The hidden command that starts a player. It takes a scenario's path, a variant's name, and the
+/// number of an `isolate` block or 0.
 pub const PLAY_COMMAND: &str = "__play";
-/// The hidden command that prints the GPU's compute capability and CUDA version.
-pub const DESCRIBE_COMMAND: &str = "__describe";
-
-/// The one kernel that steps launch. The simulator knows it by its name.
-const STORE_KERNEL: &str = "cuexit_store";
-const PTX: &str = ".version 7.0\n.target sm_52\n.address_size 64\n\
-    .visible .entry cuexit_store(.param .u64 target, .param .u32 value) {\n\
-    .reg .u64 address; .reg .u32 word;\n\
-    ld.param.u64 address, [target]; ld.param.u32 word, [value];\n\
-    st.global.u32 [address], word; ret; }\n";
 
 /// An error's text, as it goes into the log.
 type Played<T = ()> = Result<T, String>;
+/// Steps outlive `main`, in destructors and on other threads.
+type Steps = &'static [Step];
 
-struct Player<'a> {
+#[derive(Clone, Copy)]
+struct Player {
     api: Api,
-    text: &'a str,
-    variant: &'a str,
+    path: &'static Path,
+    variant: &'static str,
 }
 
-pub fn play(variant: &str, isolate: usize) -> ExitCode {
-    let mut text = String::new();
-    let _ = std::io::stdin().read_to_string(&mut text);
-    let scenario = Scenario::parse(Path::new(""), &text);
-    let story = scenario
-        .iter()
-        .flat_map(|it| &it.variants)
-        .find(|it| it.name == variant)
-        .map(|it| &it.story);
-    let Some(Story::Steps { api, steps }) = story else { return ExitCode::from(2) };
-    let Some(steps) = (if isolate == 0 { Some(&steps[..]) } else { find_isolate(steps, isolate) })
-    else {
-        return ExitCode::from(2);
+pub fn play(path: &Path, variant: &str, isolate: usize) -> ExitCode {
+    let story = || {
+        let scenario: &Scenario = Box::leak(Box::new(Scenario::load(path).ok()?));
+        let variant = scenario.variants.iter().find(|it| it.name == variant)?;
+        let Story::Steps { api, steps } = &variant.story else { return None };
+        let steps = if isolate == 0 { &steps[..] } else { find_isolate(steps, isolate)? };
+        Some((Player { api: *api, path: &scenario.path, variant: &variant.name }, steps))
     };
-
+    let Some((player, steps)) = story() else { return ExitCode::from(2) };
     cuexit_runtime::set_cleanup_hook(|error| say(format!("  clean-up hook: {error}")));
-    match (Player { api: *api, text: &text, variant }).block(steps) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            say(format!("uncaught error: {error}"));
-            ExitCode::FAILURE
-        }
-    }
+    ExitCode::from(status_of(player.block(steps)))
+}
+
+fn status_of(played: Played) -> u8 {
+    played.inspect_err(|error| say(format!("uncaught error: {error}"))).is_err().into()
 }
 
 fn verify(name: &str, found: u8, wanted: u8) -> Played {
@@ -81,12 +68,12 @@ fn find_isolate(steps: &[Step], wanted: usize) -> Option<&[Step]> {
     })
 }
 
-impl Player<'_> {
-    fn block(&self, steps: &[Step]) -> Played {
+impl Player {
+    fn block(&self, steps: Steps) -> Played {
         self.steps(steps, &mut Scope::default())
     }
 
-    fn steps(&self, steps: &[Step], scope: &mut Scope) -> Played {
+    fn steps(&self, steps: Steps, scope: &mut Scope) -> Played {
         for step in steps {
             match step {
                 Step::Create(create, thing) => {
@@ -126,7 +113,29 @@ impl Player<'_> {
                     drop(inner);
                     played.unwrap_or_else(|error| say(format!("caught: {error}")));
                 }
-                Step::Isolate(number, _) => process::isolate(self.text, self.variant, *number)?,
+                Step::Isolate(number, _) => process::isolate(self.path, self.variant, *number)?,
+                Step::Fork(steps) => process::fork(|| status_of(self.block(steps)))?,
+                Step::Callback { stream, steps } => {
+                    say(format!("queue a callback on {stream}"));
+                    let player = *self;
+                    callback::queue(driver::pointer(stream)?, move || {
+                        owners::abort_on(player.block(steps), "a callback raised")
+                    })?;
+                }
+                Step::Defer(create, steps) => {
+                    log::making("deferred block", create, "");
+                    let player = *self;
+                    scope
+                        .adopt(create, Value::Destructor(Box::new(move || player.block(steps))))?;
+                }
+                Step::Background(create, steps) => {
+                    log::making("thread", create, "");
+                    let player = *self;
+                    scope.adopt(
+                        create,
+                        Value::Destructor(background::start(move || player.block(steps))),
+                    )?;
+                }
             }
         }
         Ok(())
@@ -145,7 +154,7 @@ impl Player<'_> {
         match (action, self.api) {
             (Action::Release { it }, _) => owners::release(it),
             (Action::Resume { it }, _) => {
-                hold::resume(it);
+                callback::resume(it);
                 Ok(())
             }
             (Action::Probe { it: Probe::FreeMemory }, _) => process::probe_free_memory(),

@@ -4,19 +4,23 @@ use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::cleanup::Cleanup;
 use super::log::say;
 use super::{Played, driver, runtime};
-use crate::format::{Create, Name, OnError, Owner};
+use crate::format::{Create, Name, Owner};
 
 pub enum Value {
     Driver(driver::Handle),
     Runtime(runtime::Handle),
     /// What it owns, oldest first.
     Object(Vec<Name>),
+    Destructor(Destructor),
 }
 
+pub type Destructor = Box<dyn FnOnce() -> Played + Send>;
+
 struct Entry {
-    create: Create,
+    cleanup: Cleanup,
     /// A driver handle stays after its release, as it would in a variable.
     value: Option<Value>,
     released: bool,
@@ -26,6 +30,14 @@ static ENTRIES: Mutex<BTreeMap<Name, Entry>> = Mutex::new(BTreeMap::new());
 
 fn entries() -> MutexGuard<'static, BTreeMap<Name, Entry>> {
     ENTRIES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A copy, so that threads can use one handle at the same time.
+pub fn driver_handle(name: &str) -> Played<driver::Handle> {
+    match entries().get(name).and_then(|entry| entry.value.as_ref()) {
+        Some(Value::Driver(handle)) => Ok(handle.clone()),
+        _ => Err(format!("{name} does not exist at this point")),
+    }
 }
 
 /// Lends a value out, so that `work` may borrow others too.
@@ -58,16 +70,13 @@ pub struct Scope(Vec<Name>);
 
 impl Scope {
     /// Hands a new object to its owner.
-    pub fn adopt(&mut self, create: &Create, value: Value) -> Played {
+    pub fn adopt(&mut self, create: &'static Create, value: Value) -> Played {
         extern "C" fn destructor(name: *mut c_void) {
             // SAFETY: libc passes back, once, the box that it was given below.
             destroy(&unsafe { Box::from_raw(name.cast::<Name>()) });
         }
-        let name = create.name.clone();
-        entries().insert(
-            name.clone(),
-            Entry { create: create.clone(), value: Some(value), released: false },
-        );
+        let (name, cleanup) = (create.name.clone(), Cleanup::new(create));
+        entries().insert(name.clone(), Entry { cleanup, value: Some(value), released: false });
         let register = match &create.owner {
             Owner::Scope => {
                 self.0.push(name);
@@ -102,7 +111,7 @@ impl Drop for Scope {
 fn destroy(name: &str) {
     if entries().get(name).is_some_and(|entry| !entry.released) {
         say(format!("drop {name}"));
-        release(name).unwrap_or_else(|error| abort(&format!("a destructor raised: {error}")));
+        abort_on(release(name), "a destructor raised");
     }
 }
 
@@ -114,24 +123,28 @@ pub fn release(name: &str) -> Played {
         } else {
             None
         };
-        Some((std::mem::replace(&mut entry.value, copy)?, entry.create.clone()))
+        Some((std::mem::replace(&mut entry.value, copy)?, entry.cleanup.clone()))
     });
-    match taken.ok_or_else(|| format!("{name} does not exist at this point"))? {
-        (Value::Object(owned), _) => drop(Scope(owned)),
-        (Value::Runtime(handle), _) => drop(handle),
-        (Value::Driver(_), create) if create.select_device && !driver::select_device() => {
-            say("  the device cannot be selected: skip the release");
+    let (value, cleanup) = taken.ok_or_else(|| format!("{name} does not exist at this point"))?;
+    // What is skipped is leaked.
+    let value = std::mem::ManuallyDrop::new(value);
+    cleanup.run(|| {
+        match std::mem::ManuallyDrop::into_inner(value) {
+            Value::Object(owned) => drop(Scope(owned)),
+            Value::Runtime(handle) => drop(handle),
+            Value::Driver(handle) => driver::release(handle)?,
+            Value::Destructor(steps) => steps()?,
         }
-        (Value::Driver(handle), create) => match (driver::release(handle), create.on_error) {
-            (Err(error), OnError::Log) => say(format!("  logged: {error}")),
-            (Err(error), OnError::Abort) => abort(&error),
-            (result, _) => return result,
-        },
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
-fn abort(why: &str) -> ! {
+/// For an error that nothing can catch.
+pub fn abort_on(played: Played, what: &str) {
+    played.unwrap_or_else(|error| abort(&format!("{what}: {error}")));
+}
+
+pub fn abort(why: &str) -> ! {
     say(format!("  abort: {why}"));
     std::process::abort()
 }

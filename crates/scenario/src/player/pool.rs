@@ -14,7 +14,7 @@ const PAGE: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 #[derive(Clone, Copy)]
 pub struct Pool(usize);
 
-type Idle = Vec<(u64, u32)>;
+type Idle = Vec<(u64, usize)>;
 
 impl Pool {
     pub fn new() -> Played<Pool> {
@@ -34,11 +34,11 @@ impl Pool {
         work(std::hint::black_box(unsafe { &mut *(self.0 as *mut Idle) }))
     }
 
-    pub fn take(self, bytes: u32) -> Option<u64> {
+    pub fn take(self, bytes: usize) -> Option<u64> {
         self.with_idle(|idle| Some(idle.remove(idle.iter().position(|(_, len)| *len == bytes)?).0))
     }
 
-    pub fn give_back(self, address: u64, bytes: u32) {
+    pub fn give_back(self, address: u64, bytes: usize) {
         self.with_idle(|idle| idle.push((address, bytes)));
     }
 

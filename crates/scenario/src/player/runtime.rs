@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use cudarc::driver::{CudaContext, DriverError};
 use cuexit_calls::Code;
+use cuexit_calls::settings::{STORE_KERNEL, STORE_PTX};
 use cuexit_runtime::tensor_map::{Layout, Swizzle, TensorMap};
 use cuexit_runtime::{
     Arg, Buffer, Device, DeviceLock, Launch, Module, Registry, Stream, Workspace,
 };
 
 use super::owners::{self, Value};
-use super::{PTX, Played, STORE_KERNEL, hold, log};
+use super::{Played, callback, log};
 use crate::format::{Action, NULL, Name, Thing};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
@@ -76,17 +77,21 @@ fn make_current(name: &str) {
 
 pub fn create(name: &str, thing: &Thing) -> Played<Handle> {
     match thing {
-        Thing::Context {} | Thing::PrimaryContext {} => {
-            let primary = matches!(thing, Thing::PrimaryContext {});
-            let context =
-                if primary { CudaContext::new(0) } else { CudaContext::new_non_primary(0, 0) }
-                    .map_err(cudarc_text)?;
+        Thing::Context { device } | Thing::PrimaryContext { device } => {
+            let (primary, device) =
+                (matches!(thing, Thing::PrimaryContext { .. }), usize::from(*device));
+            let context = if primary {
+                CudaContext::new(device)
+            } else {
+                CudaContext::new_non_primary(device, 0)
+            }
+            .map_err(cudarc_text)?;
             // SAFETY: no cudarc slice is made. Tracking them would synchronize at the first stream.
             unsafe { context.disable_event_tracking() };
             make_current(name);
             Device::new(&context).map(Handle::Context).map_err(text)
         }
-        Thing::Stream {} => {
+        Thing::Stream { .. } => {
             let current = CURRENT.lock().unwrap_or_else(PoisonError::into_inner).clone();
             let device = with!(&current, Handle::Context(device) => Ok(device.clone()))
                 .map_err(|_| "there is no context")?;
@@ -95,9 +100,11 @@ pub fn create(name: &str, thing: &Thing) -> Played<Handle> {
                 .map(Handle::Stream)
                 .map_err(text)
         }
-        Thing::Module { registry: None } => Module::load(PTX).map(Handle::Module).map_err(text),
+        Thing::Module { registry: None } => {
+            Module::load(STORE_PTX.to_bytes()).map(Handle::Module).map_err(text)
+        }
         Thing::Module { registry: Some(registry) } => {
-            with!(registry, Handle::Registry(registry) => registry.get_or_load(STORE_KERNEL, PTX).map(Handle::Module).map_err(text))
+            with!(registry, Handle::Registry(registry) => registry.get_or_load("store", STORE_PTX.to_bytes()).map(Handle::Module).map_err(text))
         }
         Thing::Registry {} => Ok(Handle::Registry(Registry::new())),
         Thing::Memory { bytes, stream, .. } => {
@@ -118,7 +125,7 @@ pub fn create(name: &str, thing: &Thing) -> Played<Handle> {
             let map = with!(memory, Handle::Memory(buffer) => layout.bind(buffer.clone(), 0).map_err(text))?;
             Ok(Handle::TensorMap { _held: Box::new(map) })
         }
-        Thing::Pool {} | Thing::Object {} => {
+        Thing::Pool {} | Thing::Object {} | Thing::Event {} | Thing::Graph { .. } => {
             Err(format!("the runtime API has no {}", thing.noun()))
         }
     }
@@ -130,9 +137,8 @@ pub fn act(action: &Action) -> Played {
             make_current(it);
             with!(it, Handle::Context(device) => device.context().bind_to_thread().map_err(cudarc_text))
         }
-        Action::Launch { it, target, value, stream } => {
-            let kernel =
-                with!(it, Handle::Module(module) => module.kernel(STORE_KERNEL).map_err(text))?;
+        Action::Launch { it, target: Some(target), value, stream } => {
+            let kernel = with!(it, Handle::Module(module) => module.kernel(&STORE_KERNEL.to_string_lossy()).map_err(text))?;
             let (stream, word) = (stream_named(stream.as_ref())?, [*value; 4]);
             // SAFETY: the kernel takes an address and a word, and stores four bytes. A null address
             // is a fault that the story asks for.
@@ -158,7 +164,7 @@ pub fn act(action: &Action) -> Played {
             super::verify(it, bytes[0], *value)
         }
         Action::Sync { it } => stream_named(Some(it))?.synchronize().map_err(text),
-        Action::Hold { it } => hold::hold(it, stream_named(Some(it))?.cudarc().cu_stream()),
+        Action::Hold { it } => callback::hold(it, stream_named(Some(it))?.cudarc().cu_stream()),
         _ => Ok(()),
     }
 }

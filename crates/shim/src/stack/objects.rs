@@ -37,29 +37,38 @@ fn find<T>(mut pick: impl FnMut(&libc::dl_phdr_info) -> Option<T>) -> Option<T> 
     found
 }
 
+/// Describes an object by the first of its code segments that `wanted` accepts.
+fn describe(info: &libc::dl_phdr_info, wanted: impl Fn(Span) -> bool) -> Option<Object> {
+    // SAFETY: the loader gives this many headers.
+    let headers = unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
+    let span = |header: &libc::Elf64_Phdr| Span {
+        start: info.dlpi_addr.wrapping_add(header.p_vaddr),
+        len: header.p_memsz,
+    };
+    let loaded = || headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
+    let code = loaded().find(|it| it.p_flags & libc::PF_X != 0 && wanted(span(it)))?;
+    Some(Object {
+        span: span(code),
+        bias: info.dlpi_addr,
+        // SAFETY: the loader gives a C string.
+        name: unsafe { CStr::from_ptr(info.dlpi_name) },
+        eh_frame_hdr: headers.iter().find(|it| it.p_type == libc::PT_GNU_EH_FRAME).map(span),
+        end: loaded().map(|it| span(it).end()).max()?,
+    })
+}
+
 /// The object whose code holds this address.
 pub fn containing(address: u64) -> Option<Object> {
+    find(|info| describe(info, |code| code.contains(address)))
+}
+
+pub fn all() -> Vec<Object> {
+    let mut objects = Vec::new();
     find(|info| {
-        // SAFETY: the loader gives this many headers, and a C string.
-        let (headers, name) = unsafe {
-            (std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()), info.dlpi_name)
-        };
-        let span = |header: &libc::Elf64_Phdr| Span {
-            start: info.dlpi_addr.wrapping_add(header.p_vaddr),
-            len: header.p_memsz,
-        };
-        let loaded = || headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
-        let code =
-            loaded().find(|it| it.p_flags & libc::PF_X != 0 && span(it).contains(address))?;
-        Some(Object {
-            span: span(code),
-            bias: info.dlpi_addr,
-            // SAFETY: see above.
-            name: unsafe { CStr::from_ptr(name) },
-            eh_frame_hdr: headers.iter().find(|it| it.p_type == libc::PT_GNU_EH_FRAME).map(span),
-            end: loaded().map(|it| span(it).end()).max()?,
-        })
-    })
+        objects.extend(describe(info, |_| true));
+        None::<()>
+    });
+    objects
 }
 
 /// Most calls to `dlclose` only drop a reference.

@@ -2,10 +2,10 @@
 
 use std::thread::ThreadId;
 
-use cuexit_calls::Code;
+use cuexit_calls::{Call, Code};
 
 use crate::abi::Out;
-use crate::api::graph::Graph;
+use crate::api::graph::{Graph, NodeKind};
 use crate::driver::{Driver, Handle, Outcome, Owner, Stop, Table, require, thread};
 use crate::queue::{StreamKind, Work};
 
@@ -24,9 +24,6 @@ impl CaptureMode {
     }
 }
 
-/// How many items of each stream in a capture some point comes after.
-pub type Progress = Table<u64>;
-
 pub struct Capture {
     /// Also the handle of the graph being built.
     pub id: Handle,
@@ -35,7 +32,8 @@ pub struct Capture {
     mode: CaptureMode,
     thread: ThreadId,
     invalidated: bool,
-    streams: Table<Progress>,
+    /// The nodes that each stream's next work follows.
+    streams: Table<Vec<Handle>>,
 }
 
 impl Driver {
@@ -85,17 +83,18 @@ impl Driver {
     }
 
     pub fn add_to_capture(&mut self, id: Handle, stream: Handle, work: Work) {
-        if let Some(capture) = self.captures.get_mut(&id) {
-            *capture.streams.entry(stream).or_default().entry(stream).or_default() += 1;
-        }
-        self.graphs.entry(id).and_modify(|graph| graph.work.push(work));
+        let node =
+            self.add_node(id, NodeKind::of(&work), vec![work], self.frontier(id, stream).to_vec());
+        self.captures
+            .entry(id)
+            .and_modify(|capture| _ = capture.streams.insert(stream, vec![node]));
     }
 
-    pub fn capture_progress(&self, id: Handle, stream: Handle) -> Progress {
-        self.captures[&id].streams.get(&stream).cloned().unwrap_or_default()
+    pub fn frontier(&self, id: Handle, stream: Handle) -> &[Handle] {
+        self.captures[&id].streams.get(&stream).map_or(&[], Vec::as_slice)
     }
 
-    pub fn join_capture(&mut self, id: Handle, stream: Handle, progress: &Progress) -> Outcome {
+    pub fn join_capture(&mut self, id: Handle, stream: Handle, after: &[Handle]) -> Outcome {
         let capture = self.captures.get(&id).ok_or(Code::INVALID_VALUE)?;
         require(!capture.invalidated, Code::STREAM_CAPTURE_INVALIDATED)?;
         let joiner = &self.streams[&stream];
@@ -111,10 +110,9 @@ impl Driver {
         self.streams.entry(stream).and_modify(|stream| stream.capture = Some(id));
         if let Some(capture) = self.captures.get_mut(&id) {
             let known = capture.streams.entry(stream).or_default();
-            for (stream, count) in progress {
-                let known = known.entry(*stream).or_default();
-                *known = (*known).max(*count);
-            }
+            known.extend(after);
+            known.sort_unstable();
+            known.dedup();
         }
         Ok(())
     }
@@ -154,7 +152,7 @@ pub fn begin(driver: &mut Driver, stream: Handle, mode: u32) -> Outcome {
     require(stream.kind != StreamKind::Legacy, Code::STREAM_CAPTURE_UNSUPPORTED)?;
     require(stream.capture.is_none(), Code::ILLEGAL_STATE)?;
     let (id, thread) = (driver.new_handle(), std::thread::current().id());
-    let streams = Table::from_iter([(origin, Progress::default())]);
+    let streams = Table::from_iter([(origin, Vec::new())]);
     driver
         .captures
         .insert(id, Capture { id, owner, origin, mode, thread, invalidated: false, streams });
@@ -174,8 +172,7 @@ pub fn end(driver: &mut Driver, stream: Handle, out: Out<Handle>) -> Outcome {
     let capture = driver.finish_capture(id).ok_or(Code::ILLEGAL_STATE)?;
     let own_thread =
         capture.mode == CaptureMode::Relaxed || capture.thread == std::thread::current().id();
-    let joined =
-        capture.streams.iter().all(|(it, own)| own.get(it) == capture.streams[&stream].get(it));
+    let joined = driver.graphs[&id].leaves().all(|leaf| capture.streams[&stream].contains(&leaf));
     require(own_thread, Code::STREAM_CAPTURE_WRONG_THREAD)
         .and(require(!capture.invalidated, Code::STREAM_CAPTURE_INVALIDATED))
         .and(require(joined, Code::STREAM_CAPTURE_UNJOINED))
@@ -194,22 +191,34 @@ pub fn status(driver: &mut Driver, stream: Handle, out: Out<u32>) -> Outcome {
     )
 }
 
+#[allow(clippy::too_many_arguments, reason = "mirrors cuStreamGetCaptureInfo")]
 pub fn info(
     driver: &mut Driver,
     stream: Handle,
     out: Out<u32>,
     id: Out<u64>,
     graph: Out<Handle>,
-    nodes: u64,
+    nodes: Out<u64>,
+    fifth: Out<u64>,
+    sixth: Out<u64>,
 ) -> Outcome {
     status(driver, stream, out)?;
     let (stream, _) = driver.stream(stream)?;
     if let Some(capture) = driver.streams[&stream].capture {
-        if nodes != 0 {
-            return Err(Stop::NotModelled("when asked for graph nodes".into()));
-        }
         id.offer(capture);
+        let frontier = driver.frontier(capture, stream);
+        let count = match driver.call.first_in_row() {
+            Call::cuStreamGetCaptureInfo => return Ok(()),
+            Call::cuStreamGetCaptureInfo_v2 => fifth,
+            // The fifth result is the data on the edges, and plain edges have none.
+            _ => {
+                fifth.offer(0);
+                sixth
+            }
+        };
         graph.offer(capture);
+        nodes.offer(frontier.as_ptr() as u64);
+        count.offer(frontier.len() as u64);
     }
     Ok(())
 }

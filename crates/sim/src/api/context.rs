@@ -6,6 +6,8 @@ use cuexit_calls::{Call, Code};
 use rustc_hash::FxHashMap;
 
 use crate::abi::{In, Out};
+use crate::api::context_options::Options;
+use crate::api::stale::History;
 use crate::driver::{Driver, Handle, Outcome, Owner, Stop, require, thread};
 use crate::queue::StreamKind;
 
@@ -16,6 +18,8 @@ pub struct Context {
     life: u32,
     /// The sticky error.
     pub fault: Option<Code>,
+    pub history: History,
+    pub options: Options,
     pub legacy_stream: Handle,
     pub blocking_streams: Vec<Handle>,
     pub per_thread_streams: FxHashMap<ThreadId, Handle>,
@@ -52,13 +56,13 @@ impl Driver {
         top_of_stack().map_or(Ok(()), |_| self.current().map(drop))
     }
 
-    fn given_or_current(&self, given: Handle) -> Result<Owner, Stop> {
+    pub fn given_or_current(&self, given: Handle) -> Result<Owner, Stop> {
         let context = self.known_context(given)?;
         let owner = Owner { context, life: self.contexts[&context].life };
         self.check_usable(owner).map(|()| owner)
     }
 
-    fn known_context(&self, given: Handle) -> Result<Handle, Stop> {
+    pub fn known_context(&self, given: Handle) -> Result<Handle, Stop> {
         let context = if given == 0 { top_of_stack() } else { Some(given) };
         Ok(context.filter(|it| self.contexts.contains_key(it)).ok_or(Code::INVALID_CONTEXT)?)
     }
@@ -69,10 +73,13 @@ impl Driver {
 
     fn begin_life(&mut self, handle: Handle) {
         let old = &self.contexts[&handle];
-        let (device, life) = (old.device, old.life + 1);
+        let (device, life, options) =
+            (old.device, old.life + 1, Options::with_flags(old.options.flags));
         let legacy_stream = self.add_stream(Owner { context: handle, life }, StreamKind::Legacy, 0);
-        self.contexts
-            .insert(handle, Context { alive: true, life, legacy_stream, ..Context::new(device) });
+        self.contexts.insert(
+            handle,
+            Context { alive: true, life, legacy_stream, options, ..Context::new(device) },
+        );
     }
 
     /// Handles of a dead context stay in their tables, to answer as the driver's stale ones do.
@@ -128,14 +135,16 @@ pub fn primary_state(
     active: Out<i32>,
 ) -> Outcome {
     let primary = driver.devices[driver.device_index(device)?].primary;
-    flags.set(0)?;
+    flags.set(driver.contexts[&primary].options.flags)?;
     active.set(driver.contexts[&primary].alive.into())
 }
 
-pub fn create(driver: &mut Driver, out: Out<Handle>, _flags: u32, device: i32) -> Outcome {
+pub fn create(driver: &mut Driver, out: Out<Handle>, flags: u32, device: i32) -> Outcome {
     let (device, handle) = (driver.device_index(device)?, driver.new_handle());
     out.set(handle)?;
-    driver.contexts.insert(handle, Context::new(device));
+    driver
+        .contexts
+        .insert(handle, Context { options: Options::with_flags(flags), ..Context::new(device) });
     driver.begin_life(handle);
     push(driver, handle)
 }

@@ -2,7 +2,7 @@
 
 use cuexit_calls::Code;
 
-use crate::abi::Out;
+use crate::abi::{In, Out};
 use crate::api::context::Context;
 use crate::api::pool::Pool;
 use crate::driver::{Driver, Handle, Outcome, Stop, require};
@@ -27,6 +27,7 @@ pub struct Device {
     pub primary: Handle,
     pub retains: u32,
     pub default_pool: Handle,
+    pub current_pool: Handle,
     pub used_bytes: u64,
 }
 
@@ -35,8 +36,14 @@ impl Driver {
         let (device, primary, default_pool) =
             (self.devices.len(), self.new_handle(), self.new_handle());
         self.contexts.insert(primary, Context::new(device));
-        self.pools.insert(default_pool, Pool { device });
-        self.devices.push(Device { primary, retains: 0, default_pool, used_bytes: 0 });
+        self.pools.insert(default_pool, Pool::new(device));
+        self.devices.push(Device {
+            primary,
+            retains: 0,
+            default_pool,
+            current_pool: default_pool,
+            used_bytes: 0,
+        });
     }
 
     pub fn device_index(&self, ordinal: i32) -> Result<usize, Stop> {
@@ -66,9 +73,7 @@ pub fn count(driver: &mut Driver, out: Out<i32>) -> Outcome {
 
 pub fn name(driver: &mut Driver, out: Out<u8>, room: i32, device: i32) -> Outcome {
     driver.device_index(device)?;
-    require(room > 0, Code::INVALID_VALUE)?;
-    let name = b"cuexit simulator".iter().copied().take(room as usize - 1);
-    name.chain([0]).enumerate().try_for_each(|(index, byte)| out.set_at(index, byte))
+    out.set_text("cuexit simulator", room)
 }
 
 pub fn uuid(driver: &mut Driver, out: Out<[u8; 16]>, device: i32) -> Outcome {
@@ -87,6 +92,8 @@ pub fn attribute(driver: &mut Driver, out: Out<i32>, attribute: i32, device: i32
     let capability = driver.settings.compute_capability;
     out.set(match attribute {
         PCI_BUS_ID => device + 1,
+        // Attributes that came after CUDA 13.0 are all of features that the simulator lacks.
+        148.. if driver.settings.cuda.to_driver() > 13000 => 0,
         COMPUTE_CAPABILITY_MAJOR => capability.major.into(),
         COMPUTE_CAPABILITY_MINOR => capability.minor.into(),
         TENSOR_MAP_ACCESS_SUPPORTED => (capability.major >= 9).into(),
@@ -102,4 +109,18 @@ pub fn compute_capability(
 ) -> Outcome {
     attribute(driver, major, COMPUTE_CAPABILITY_MAJOR, device)?;
     attribute(driver, minor, COMPUTE_CAPABILITY_MINOR, device)
+}
+
+pub fn bus_id(driver: &mut Driver, out: Out<u8>, room: i32, device: i32) -> Outcome {
+    out.set_text(&format!("0000:{:02X}:00.0", driver.device_index(device)? + 1), room)
+}
+
+pub fn by_bus_id(driver: &mut Driver, out: Out<i32>, id: In<u8>) -> Outcome {
+    let bus = id.text()?.rsplit(':').nth(1).and_then(|bus| i32::from_str_radix(bus, 16).ok());
+    get(driver, out, bus.ok_or(Code::INVALID_VALUE)? - 1)
+}
+
+/// All simulated devices are peers.
+pub fn can_access_peer(driver: &mut Driver, out: Out<i32>, device: i32, peer: i32) -> Outcome {
+    out.set((driver.device_index(device)? != driver.device_index(peer)?).into())
 }

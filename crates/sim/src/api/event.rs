@@ -1,50 +1,75 @@
 //! Events, and streams that wait for them.
 
-use cuexit_calls::Code;
+use std::time::Instant;
+
+use cuexit_calls::{Code, Kind};
 
 use crate::abi::Out;
-use crate::api::capture::Progress;
+use crate::api::value::ValueWait;
 use crate::driver::{Driver, Handle, Outcome, Owner, Stop, require};
 use crate::queue::{Point, Work};
+
+const NO_TIMING: u32 = 2;
+const BETWEEN_PROCESSES: u32 = 4;
 
 #[derive(Clone)]
 enum Record {
     Never,
-    Queued(Point),
-    Captured { capture: Handle, progress: Progress },
+    /// The time is that of the call, and only for an event with timing.
+    Queued(Point, Option<Instant>),
+    Captured {
+        capture: Handle,
+        after: Vec<Handle>,
+    },
 }
 
 #[derive(Clone)]
 pub struct Event {
     owner: Owner,
     record: Record,
+    timed: bool,
+    /// For an event between processes: where it counts the records queued, and then those reached.
+    pub counters: Option<u64>,
 }
 
 impl Driver {
-    fn event(&self, handle: Handle) -> Result<Event, Stop> {
+    pub fn event(&self, handle: Handle) -> Result<Event, Stop> {
         let event = self.events.get(&handle).ok_or(Code::INVALID_HANDLE)?;
+        self.crash_if_revived(event.owner);
         self.check_usable(event.owner).map(|()| event.clone())
     }
 
+    pub fn add_event(&mut self, out: Out<Handle>, timed: bool, counters: Option<u64>) -> Outcome {
+        let (owner, handle) = (self.current()?, self.new_handle());
+        out.set(handle)?;
+        self.events.insert(handle, Event { owner, record: Record::Never, timed, counters });
+        Ok(())
+    }
+
     /// The point that the host waits for, if the event was ever recorded.
-    fn event_point(&mut self, handle: Handle) -> Result<Option<Point>, Stop> {
-        let record = self.event(handle)?.record;
-        if let Record::Captured { capture, .. } = record {
+    fn event_point(&mut self, event: &Event) -> Result<Option<Point>, Stop> {
+        if let Record::Captured { capture, .. } = event.record {
             let ongoing = self.refuse_captures(|it| it.id == capture).is_err();
             return Err(if ongoing { Code::CAPTURED_EVENT } else { Code::INVALID_VALUE }.into());
         }
         self.check_not_capturing()?;
-        Ok(if let Record::Queued(point) = record { Some(point) } else { None })
+        Ok(if let Record::Queued(point, _) = event.record { Some(point) } else { None })
+    }
+
+    /// A wait for the latest record in any process, unless that has been reached.
+    fn shared_wait(&self, event: &Event) -> Option<ValueWait> {
+        let counters = event.counters?;
+        let wait = ValueWait::at_least(counters + 8, self.memory.word(counters, 8)?);
+        (!wait.is_over(&self.memory)).then_some(wait)
     }
 }
 
 pub fn create(driver: &mut Driver, out: Out<Handle>, flags: u32) -> Outcome {
-    let (owner, handle) = (driver.current()?, driver.new_handle());
-    // An event shared between processes (4) must have timing off (2).
-    require(flags < 8 && flags & 6 != 4, Code::INVALID_VALUE)?;
-    out.set(handle)?;
-    driver.events.insert(handle, Event { owner, record: Record::Never });
-    Ok(())
+    let (owner, shared) = (driver.current()?, flags & BETWEEN_PROCESSES != 0);
+    require(flags < 8 && (!shared || flags & NO_TIMING != 0), Code::INVALID_VALUE)?;
+    let counters = shared
+        .then(|| driver.add_allocation(Kind::Global, 16, driver.device_of(owner), Some(owner)));
+    driver.add_event(out, flags & NO_TIMING == 0, counters.transpose()?)
 }
 
 pub fn destroy(driver: &mut Driver, handle: Handle) -> Outcome {
@@ -55,53 +80,82 @@ pub fn destroy(driver: &mut Driver, handle: Handle) -> Outcome {
 
 pub fn record(driver: &mut Driver, handle: Handle, stream: Handle) -> Outcome {
     let (stream, owner) = driver.stream(stream)?;
-    let event_owner = driver.events.get(&handle).map(|event| event.owner);
-    require(event_owner == Some(owner), Code::INVALID_HANDLE)?;
+    let event = driver.event(handle)?;
+    require(event.owner == owner, Code::INVALID_HANDLE)?;
     let record = match driver.capture_of(stream)? {
         Some(capture) => {
-            Record::Captured { capture, progress: driver.capture_progress(capture, stream) }
+            Record::Captured { capture, after: driver.frontier(capture, stream).to_vec() }
         }
         None => {
-            if !driver.implicit_waits(stream).is_empty() {
+            if let Some(counters) = event.counters {
+                let bytes = (driver.memory.word(counters, 8).unwrap_or(0) + 1).to_le_bytes();
+                driver.perform(&Work::Upload { target: counters, bytes: bytes.into() })?;
+                driver.enqueue(
+                    stream,
+                    Work::Upload { target: counters + 8, bytes: bytes.into() },
+                    None,
+                );
+                driver.host_thread.flush_when_idle();
+            } else if !driver.implicit_waits(stream).is_empty() {
                 driver.enqueue(stream, Work::Nothing, None);
             }
-            Record::Queued(driver.end_of(stream))
+            Record::Queued(driver.end_of(stream), event.timed.then(Instant::now))
         }
     };
-    driver.events.insert(handle, Event { owner, record });
+    driver.events.insert(handle, Event { record, ..event });
     Ok(())
 }
 
 pub fn synchronize(driver: &mut Driver, handle: Handle) -> Outcome {
-    if let Some(point) = driver.event_point(handle)? {
+    let event = driver.event(handle)?;
+    if let Some(point) = driver.event_point(&event)? {
         driver.run_to(point)?;
     }
-    driver.event(handle).map(drop)
+    driver.check_usable(event.owner)?;
+    driver.shared_wait(&event).map_or(Ok(()), |_| Err(Stop::Blocked))
 }
 
 /// Says "not ready" once and then does the work, so that a polling loop ends.
 pub fn query(driver: &mut Driver, handle: Handle) -> Outcome {
-    match driver.event_point(handle)? {
+    let event = driver.event(handle)?;
+    match driver.event_point(&event)? {
         Some(point) if !driver.has_reached(point) => {
             let _ = driver.run_to(point);
             Err(Code::NOT_READY.into())
         }
-        _ => Ok(()),
+        _ => require(driver.shared_wait(&event).is_none(), Code::NOT_READY),
     }
+}
+
+/// The time between the two record calls, since no work takes any.
+pub fn elapsed(driver: &mut Driver, out: Out<f32>, start: Handle, end: Handle) -> Outcome {
+    let (first, second) = (driver.event(start)?, driver.event(end)?);
+    driver.event_point(&first)?;
+    driver.event_point(&second)?;
+    let (Record::Queued(_, Some(from)), Record::Queued(_, Some(to))) =
+        (first.record, second.record)
+    else {
+        return Err(Code::INVALID_HANDLE.into());
+    };
+    require(first.owner == second.owner, Code::INVALID_HANDLE)?;
+    query(driver, start).and(query(driver, end))?;
+    out.set(1e3 * ((to - from).as_secs_f32() - (from - to).as_secs_f32()))
 }
 
 pub fn stream_wait(driver: &mut Driver, stream: Handle, handle: Handle) -> Outcome {
     let (stream, _) = driver.stream(stream)?;
-    match (driver.event(handle)?.record, driver.capture_of(stream)?) {
+    let event = driver.event(handle)?;
+    if let Some(wait) = driver.shared_wait(&event) {
+        return driver.submit(stream, Work::WaitForValue(wait));
+    }
+    match (event.record, driver.capture_of(stream)?) {
         (Record::Never, _) => Ok(()),
-        (Record::Captured { capture, progress }, _) => {
-            driver.join_capture(capture, stream, &progress)
-        }
-        (Record::Queued(_), Some(capture)) => {
+        (Record::Captured { capture, after }, _) => driver.join_capture(capture, stream, &after),
+        (Record::Queued(..), Some(capture)) => {
             let _ = driver.refuse_captures(|it| it.id == capture);
             Err(Code::STREAM_CAPTURE_ISOLATION.into())
         }
-        (Record::Queued(point), None) => {
+        (Record::Queued(point, _), None) => {
             if !driver.has_reached(point) {
                 driver.enqueue(stream, Work::Nothing, Some(point));
             }

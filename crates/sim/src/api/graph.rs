@@ -1,56 +1,138 @@
-//! Graphs, and the user objects that live as long as a graph does.
+//! Whole graphs: making, instantiating, launching and destroying them.
 
 use cuexit_calls::Code;
+use rustc_hash::FxHashSet;
 
 use crate::abi::Out;
-use crate::driver::{Driver, Handle, Outcome, Owner, Stop, require};
-use crate::host_thread::HostCall;
+use crate::driver::{Driver, Handle, Outcome, Owner, Stop, Table, require};
 use crate::queue::Work;
 
-const MOVE_REFERENCES: u32 = 1;
+/// `CUgraphNodeType`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NodeKind {
+    Kernel = 0,
+    Copy = 1,
+    Fill = 2,
+    Host = 3,
+    Graph = 4,
+    Empty = 5,
+    Allocate = 10,
+    Free = 11,
+    MemoryOperation = 12,
+}
 
-#[derive(Default)]
+impl NodeKind {
+    pub fn of(work: &Work) -> NodeKind {
+        match work {
+            Work::Kernel | Work::Store { .. } => NodeKind::Kernel,
+            Work::Copy { .. } => NodeKind::Copy,
+            Work::Fill { .. } => NodeKind::Fill,
+            Work::Host(_) => NodeKind::Host,
+            Work::Allocate { .. } => NodeKind::Allocate,
+            Work::Free { .. } => NodeKind::Free,
+            Work::Upload { .. } | Work::WaitForValue(_) => NodeKind::MemoryOperation,
+            Work::Several(rows) => rows.first().map_or(NodeKind::Empty, NodeKind::of),
+            Work::Nothing | Work::ReleaseUserObject(_) => NodeKind::Empty,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub handle: Handle,
+    pub kind: NodeKind,
+    work: Vec<Work>,
+    pub after: Vec<Handle>,
+}
+
+#[derive(Clone, Default)]
 pub struct Graph {
-    /// In capture order, which is one of the orders that the edges allow.
-    pub work: Vec<Work>,
+    /// Oldest first. An executable graph has them in the order in which they run.
+    pub nodes: Vec<Node>,
     /// One entry for each reference held.
-    user_objects: Vec<Handle>,
+    pub user_objects: Vec<Handle>,
     /// Set for an executable graph.
     instantiated_in: Option<Owner>,
 }
 
-pub struct UserObject {
-    references: u32,
-    destructor: HostCall,
+impl Graph {
+    /// The nodes that nothing follows.
+    pub fn leaves(&self) -> impl Iterator<Item = Handle> {
+        let followed: FxHashSet<_> = self.nodes.iter().flat_map(|node| &node.after).collect();
+        self.nodes.iter().map(|node| node.handle).filter(move |node| !followed.contains(node))
+    }
+
+    /// An order that the edges allow. It takes the newest node first, so that a missing edge shows.
+    fn sorted(&self) -> Result<Vec<Node>, Stop> {
+        let by_handle: Table<_> = self.nodes.iter().map(|node| (node.handle, node)).collect();
+        let (mut entered, mut placed, mut order) =
+            (FxHashSet::default(), FxHashSet::default(), Vec::new());
+        let mut stack: Vec<_> = self.nodes.iter().collect();
+        while let Some(&node) = stack.last() {
+            let mut missing = node.after.iter().filter(|it| !placed.contains(*it)).peekable();
+            if missing.peek().is_none() {
+                stack.pop();
+                order.extend(placed.insert(node.handle).then(|| node.clone()));
+            } else {
+                // Coming back to a node before what it follows is placed means a cycle.
+                require(entered.insert(node.handle), Code::INVALID_VALUE)?;
+                stack.extend(missing.map(|it| by_handle[it]));
+            }
+        }
+        Ok(order)
+    }
+
+    pub fn work(&self) -> Result<Vec<Work>, Stop> {
+        Ok(self.sorted()?.into_iter().flat_map(|node| node.work).collect())
+    }
 }
 
 impl Driver {
-    fn graph(&self, handle: Handle, executable: bool) -> Result<&Graph, Stop> {
-        let graph =
-            self.graphs.get(&handle).filter(|it| it.instantiated_in.is_some() == executable);
+    pub fn graph(&mut self, handle: Handle) -> Result<&mut Graph, Stop> {
+        let graph = self.graphs.get_mut(&handle).filter(|it| it.instantiated_in.is_none());
         Ok(graph.ok_or(Code::INVALID_VALUE)?)
     }
 
+    fn executable(&self, handle: Handle) -> Result<&Graph, Stop> {
+        Ok(self
+            .graphs
+            .get(&handle)
+            .filter(|it| it.instantiated_in.is_some())
+            .ok_or(Code::INVALID_VALUE)?)
+    }
+
+    pub fn add_node(
+        &mut self,
+        graph: Handle,
+        kind: NodeKind,
+        work: Vec<Work>,
+        after: Vec<Handle>,
+    ) -> Handle {
+        let handle = self.new_handle();
+        self.graphs
+            .entry(graph)
+            .and_modify(|graph| graph.nodes.push(Node { handle, kind, work, after }));
+        self.nodes.insert(handle, graph);
+        handle
+    }
+
     pub fn drop_graph(&mut self, handle: Handle) {
-        for object in self.graphs.remove(&handle).unwrap_or_default().user_objects {
+        let graph = self.graphs.remove(&handle).unwrap_or_default();
+        if graph.instantiated_in.is_none() {
+            graph.nodes.iter().for_each(|node| _ = self.nodes.remove(&node.handle));
+        }
+        for object in graph.user_objects {
             let _ = self.release_user_object(object, 1);
         }
     }
 
-    fn retain_user_objects(&mut self, objects: &[Handle]) {
-        for object in objects {
-            self.user_objects.entry(*object).and_modify(|object| object.references += 1);
-        }
-    }
-
-    pub fn release_user_object(&mut self, handle: Handle, count: u32) -> Outcome {
-        let object = self.user_objects.get_mut(&handle).ok_or(Code::INVALID_VALUE)?;
-        object.references = object.references.checked_sub(count).ok_or(Code::INVALID_VALUE)?;
-        if object.references == 0 {
-            self.host_thread.call_soon(object.destructor);
-            self.user_objects.remove(&handle);
-        }
-        Ok(())
+    fn executable_from(&mut self, graph: Handle) -> Result<Graph, Stop> {
+        let owner = self.current()?;
+        require(!self.captures.contains_key(&graph), Code::ILLEGAL_STATE)?;
+        let graph = self.graph(graph)?;
+        let (nodes, user_objects) = (graph.sorted()?, graph.user_objects.clone());
+        self.retain_user_objects(&user_objects);
+        Ok(Graph { nodes, user_objects, instantiated_in: Some(owner) })
     }
 }
 
@@ -62,78 +144,87 @@ pub fn create(driver: &mut Driver, out: Out<Handle>, flags: u32) -> Outcome {
     Ok(())
 }
 
+pub fn clone(driver: &mut Driver, out: Out<Handle>, original: Handle) -> Outcome {
+    let original = driver.graph(original)?.clone();
+    let nodes = original.sorted()?;
+    create(driver, out, 0)?;
+    let (graph, mut twins) = (out.as_input().get()?, Table::default());
+    for node in nodes {
+        let after = node.after.iter().map(|it| twins[it]).collect();
+        twins.insert(node.handle, driver.add_node(graph, node.kind, node.work, after));
+    }
+    driver.retain_user_objects(&original.user_objects);
+    driver.graph(graph).map(|graph| graph.user_objects = original.user_objects)
+}
+
 pub fn destroy(driver: &mut Driver, handle: Handle) -> Outcome {
-    driver.graph(handle, false)?;
+    driver.graph(handle)?;
     require(!driver.captures.contains_key(&handle), Code::ILLEGAL_STATE)?;
     driver.drop_graph(handle);
     Ok(())
 }
 
 pub fn instantiate(driver: &mut Driver, out: Out<Handle>, graph: Handle) -> Outcome {
-    let (owner, handle) = (driver.current()?, driver.new_handle());
-    let graph = driver.graph(graph, false)?;
-    let (work, user_objects) = (graph.work.clone(), graph.user_objects.clone());
+    let handle = driver.new_handle();
     out.set(handle)?;
-    driver.retain_user_objects(&user_objects);
-    driver.graphs.insert(handle, Graph { work, user_objects, instantiated_in: Some(owner) });
+    let executable = driver.executable_from(graph)?;
+    driver.graphs.insert(handle, executable);
+    Ok(())
+}
+
+/// The parameters end with the node that was wrong and a result.
+pub fn instantiate_with(
+    driver: &mut Driver,
+    out: Out<Handle>,
+    graph: Handle,
+    params: Out<u64>,
+) -> Outcome {
+    let outcome = instantiate(driver, out, graph);
+    params.set_at(2, 0)?;
+    params.cast::<u32>().set_at(6, outcome.is_err().into())?;
+    outcome
+}
+
+/// The first word of `info` is the result.
+pub fn update(driver: &mut Driver, handle: Handle, graph: Handle, info: Out<[u64; 3]>) -> Outcome {
+    const TOPOLOGY_CHANGED: u64 = 2;
+    let shape =
+        |nodes: &[Node]| nodes.iter().map(|it| (it.kind, it.after.len())).collect::<Vec<_>>();
+    let same = shape(&driver.graph(graph)?.sorted()?) == shape(&driver.executable(handle)?.nodes);
+    info.set([if same { 0 } else { TOPOLOGY_CHANGED }, 0, 0])?;
+    require(same, Code::GRAPH_EXEC_UPDATE_FAILURE)?;
+    let executable = driver.executable_from(graph)?;
+    driver.drop_graph(handle);
+    driver.graphs.insert(handle, executable);
     Ok(())
 }
 
 pub fn destroy_executable(driver: &mut Driver, handle: Handle) -> Outcome {
-    driver.graph(handle, true)?;
+    driver.executable(handle)?;
     driver.drop_graph(handle);
     Ok(())
 }
 
+pub fn upload(driver: &mut Driver, handle: Handle, stream: Handle) -> Outcome {
+    let (stream, _) = driver.stream(stream)?;
+    driver.executable(handle)?;
+    driver.submit(stream, Work::Nothing)
+}
+
 pub fn launch(driver: &mut Driver, handle: Handle, stream: Handle) -> Outcome {
     let (stream, _) = driver.stream(stream)?;
-    if driver.capture_of(stream)?.is_some() {
-        return Err(Stop::NotModelled("during stream capture".into()));
-    }
-    let graph = driver.graph(handle, true)?;
-    require(
-        graph.instantiated_in.is_some_and(|owner| driver.is_alive(owner)),
-        Code::INVALID_VALUE,
-    )?;
-    let (work, objects) = (graph.work.clone(), graph.user_objects.clone());
-    driver.retain_user_objects(&objects);
-    for work in work.into_iter().chain(objects.into_iter().map(Work::ReleaseUserObject)) {
+    let capture = driver.capture_of(stream)?;
+    driver.refuse_captures(|it| Some(it.id) == capture)?;
+    let Graph { nodes, user_objects, instantiated_in } = driver.executable(handle)?.clone();
+    require(instantiated_in.is_some_and(|owner| driver.is_alive(owner)), Code::INVALID_VALUE)?;
+    driver.retain_user_objects(&user_objects);
+    let work = nodes.into_iter().flat_map(|node| node.work);
+    for work in work.chain(user_objects.into_iter().map(Work::ReleaseUserObject)) {
+        // Later calls may name this memory before the launch has run.
+        if let Work::Allocate { address, len, device } = work {
+            driver.add_graph_memory(address, len, device);
+        }
         driver.enqueue(stream, work, None);
     }
-    Ok(())
-}
-
-pub fn create_user_object(
-    driver: &mut Driver,
-    out: Out<Handle>,
-    data: u64,
-    function: u64,
-    references: u32,
-) -> Outcome {
-    require(function != 0 && references != 0, Code::INVALID_VALUE)?;
-    let (handle, destructor) = (driver.new_handle(), HostCall { function, data, stream: None });
-    out.set(handle)?;
-    driver.user_objects.insert(handle, UserObject { references, destructor });
-    Ok(())
-}
-
-pub fn release_user_object(driver: &mut Driver, object: Handle, count: u32) -> Outcome {
-    driver.release_user_object(object, count)
-}
-
-pub fn retain_user_object(
-    driver: &mut Driver,
-    graph: Handle,
-    object: Handle,
-    count: u32,
-    flags: u32,
-) -> Outcome {
-    driver.graph(graph, false)?;
-    require(count != 0 && driver.user_objects.contains_key(&object), Code::INVALID_VALUE)?;
-    let references = vec![object; count as usize];
-    if flags != MOVE_REFERENCES {
-        driver.retain_user_objects(&references);
-    }
-    driver.graphs.entry(graph).and_modify(|graph| graph.user_objects.extend(references));
     Ok(())
 }

@@ -1,9 +1,10 @@
 //! Kernel launches and host callbacks.
 
 use cuexit_calls::Code;
+use cuexit_calls::settings::STORE_KERNEL;
 
 use crate::abi::{FromWord, In};
-use crate::driver::{Driver, Handle, Outcome, Stop, require};
+use crate::driver::{Driver, Handle, Outcome, Owner, Stop, require};
 use crate::host_thread::HostCall;
 use crate::queue::Work;
 
@@ -14,10 +15,10 @@ const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Config {
-    grid: [u32; 3],
-    block: [u32; 3],
-    shared_bytes: u32,
-    stream: Handle,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    pub stream: Handle,
 }
 
 #[allow(clippy::too_many_arguments, reason = "mirrors cuLaunchKernel")]
@@ -54,6 +55,18 @@ pub fn kernel_with_config(
 fn launch(driver: &mut Driver, config: Config, function: Handle, params: In<u64>) -> Outcome {
     let (stream, owner) = driver.stream(config.stream)?;
     driver.capture_of(stream)?;
+    let work = kernel_work(driver, owner, config, function, params)?;
+    let target = if let Work::Store { target, .. } = work { target } else { 0 };
+    driver.submit_write(stream, target, work)
+}
+
+pub fn kernel_work(
+    driver: &mut Driver,
+    owner: Owner,
+    config: Config,
+    function: Handle,
+    params: In<u64>,
+) -> Result<Work, Stop> {
     let function =
         driver.functions.get(&function).filter(|it| it.owner.is_none_or(|it| it == owner));
     let function = function.ok_or(Code::INVALID_HANDLE)?;
@@ -61,9 +74,9 @@ fn launch(driver: &mut Driver, config: Config, function: Handle, params: In<u64>
     let valid = fits(config.grid, MAX_GRID) && fits(config.block, MAX_BLOCK);
     require(valid && config.block.iter().product::<u32>() <= 1024, Code::INVALID_VALUE)?;
 
-    if function.name != "cuexit_store" {
+    if function.name.as_bytes() != STORE_KERNEL.to_bytes() {
         driver.skipped_a_kernel = true;
-        return driver.submit(stream, Work::Nothing);
+        return Ok(Work::Kernel);
     }
     // The lab's own kernel is the one that runs: it stores a word, and faults on a bad address.
     if params.is_null() {
@@ -71,7 +84,7 @@ fn launch(driver: &mut Driver, config: Config, function: Handle, params: In<u64>
     }
     let (target, value) =
         (In::from_word(params.at(0)?).get()?, In::from_word(params.at(1)?).get()?);
-    driver.submit_write(stream, target, Work::Store { target, value })
+    Ok(Work::Store { target, value })
 }
 
 pub fn host_function(driver: &mut Driver, stream: Handle, function: u64, data: u64) -> Outcome {

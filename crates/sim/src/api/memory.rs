@@ -1,13 +1,15 @@
 //! Device, managed, pinned and registered memory.
 
-use cuexit_calls::{Code, Kind};
+use cuexit_calls::{Call, Code, Kind};
 
 use crate::abi::Out;
-use crate::address_space::{Allocation, Backing, Pages, is_device_address};
-use crate::driver::{Driver, Outcome, Owner, Stop, require};
+use crate::address_space::{Allocation, Backing, is_device_address};
+use crate::driver::{Driver, Handle, Outcome, Owner, Stop, require};
+use crate::pages::Pages;
+use crate::queue::Work;
 
 fn uses_device_memory(kind: Kind) -> bool {
-    matches!(kind, Kind::Memory | Kind::PooledMemory)
+    matches!(kind, Kind::Memory | Kind::PooledMemory | Kind::Global)
 }
 
 impl Driver {
@@ -18,7 +20,18 @@ impl Driver {
         device: usize,
         owner: Option<Owner>,
     ) -> Result<u64, Stop> {
-        let pages = Pages::new(len);
+        self.add_allocation_with(kind, len, device, owner, 0)
+    }
+
+    pub fn add_allocation_with(
+        &mut self,
+        kind: Kind,
+        len: u64,
+        device: usize,
+        owner: Option<Owner>,
+        flags_or_pool: u64,
+    ) -> Result<u64, Stop> {
+        let mut pages = Pages::new(len);
         let address = if uses_device_memory(kind) {
             self.charge(device, len)?;
             self.memory
@@ -27,33 +40,50 @@ impl Driver {
         } else {
             pages.start().map_err(|_| Code::OUT_OF_MEMORY)?
         };
-        let allocation =
-            Allocation { len, kind, device, owner, backing: Backing::Own(pages), usable: true };
-        self.memory.allocations.insert(address, allocation);
+        if let Some(shared) = self.memory.still_shared.remove(&address).filter(|it| it.len() >= len)
+        {
+            pages = shared;
+        }
+        let allocation = Allocation::new(kind, len, device, owner, Backing::Own(pages));
+        self.memory.allocations.insert(address, Allocation { flags_or_pool, ..allocation });
         Ok(address)
     }
 
     pub fn remove_allocation(&mut self, address: u64) {
-        if let Some(allocation) = self.memory.allocations.remove(&address)
-            && uses_device_memory(allocation.kind)
-        {
-            self.devices[allocation.device].used_bytes -= allocation.len;
-            self.memory.return_addresses(address, allocation.len);
+        let Some(Allocation {
+            len, kind, device, backing: Backing::Own(pages), flags_or_pool, ..
+        }) = self.memory.allocations.remove(&address)
+        else {
+            return;
+        };
+        if uses_device_memory(kind) {
+            self.devices[device].used_bytes -= len;
+            self.memory.return_addresses(address, len);
+            self.memory.still_shared.extend(pages.is_shared().then_some((address, pages)));
+        }
+        if kind == Kind::PooledMemory {
+            self.pools.entry(flags_or_pool).and_modify(|pool| pool.used -= len);
         }
     }
 
-    fn allocate_in_context(&mut self, kind: Kind, out: Out<u64>, len: u64) -> Outcome {
+    fn allocate_in_context(&mut self, kind: Kind, out: Out<u64>, len: u64, flags: u32) -> Outcome {
         let owner = self.current()?;
         self.check_not_capturing()?;
         out.set(0)?;
         if len == 0 {
             return require(kind == Kind::PinnedMemory, Code::INVALID_VALUE);
         }
-        out.set(self.add_allocation(kind, len, self.device_of(owner), Some(owner))?)
+        out.set(self.add_allocation_with(
+            kind,
+            len,
+            self.device_of(owner),
+            Some(owner),
+            flags.into(),
+        )?)
     }
 
     /// Waits for the allocation's context first. Pool memory has none, so its free does not wait.
-    fn free_now(&mut self, address: u64, kinds: &[Kind], unknown: Code) -> Outcome {
+    pub fn free_now(&mut self, address: u64, kinds: &[Kind], unknown: Code) -> Outcome {
         self.check_current_if_any()?;
         self.check_not_capturing()?;
         if address == 0 {
@@ -78,16 +108,32 @@ pub fn info(driver: &mut Driver, free: Out<u64>, total: Out<u64>) -> Outcome {
 }
 
 pub fn allocate(driver: &mut Driver, out: Out<u64>, len: u64) -> Outcome {
-    driver.allocate_in_context(Kind::Memory, out, len)
+    driver.allocate_in_context(Kind::Memory, out, len, 0)
 }
 
 pub fn allocate_managed(driver: &mut Driver, out: Out<u64>, len: u64, flags: u32) -> Outcome {
     require(matches!(flags, 1 | 2), Code::INVALID_VALUE)?;
-    driver.allocate_in_context(Kind::ManagedMemory, out, len)
+    driver.allocate_in_context(Kind::ManagedMemory, out, len, flags)
 }
 
-pub fn allocate_pinned(driver: &mut Driver, out: Out<u64>, len: u64) -> Outcome {
-    driver.allocate_in_context(Kind::PinnedMemory, out, len)
+pub fn allocate_pinned(driver: &mut Driver, out: Out<u64>, len: u64, flags: u32) -> Outcome {
+    let flags = if driver.call == Call::cuMemHostAlloc { flags } else { 0 };
+    require(flags < 8, Code::INVALID_VALUE)?;
+    driver.allocate_in_context(Kind::PinnedMemory, out, len, flags)
+}
+
+pub fn allocate_rows(
+    driver: &mut Driver,
+    out: Out<u64>,
+    pitch: Out<u64>,
+    width: u64,
+    rows: u64,
+    element: u32,
+) -> Outcome {
+    require(matches!(element, 4 | 8 | 16), Code::INVALID_VALUE)?;
+    let padded = width.checked_next_multiple_of(512).ok_or(Code::INVALID_VALUE)?;
+    pitch.set(padded)?;
+    allocate(driver, out, padded.saturating_mul(rows))
 }
 
 pub fn register(driver: &mut Driver, address: u64, len: u64) -> Outcome {
@@ -97,9 +143,13 @@ pub fn register(driver: &mut Driver, address: u64, len: u64) -> Outcome {
     let before_end = driver.memory.allocations.range(..address.saturating_add(len)).next_back();
     let overlaps = before_end.is_some_and(|(base, it)| base + it.len > address);
     require(!overlaps, Code::HOST_MEMORY_ALREADY_REGISTERED)?;
-    let (kind, device, backing) =
-        (Kind::RegisteredMemory, driver.device_of(owner), Backing::Registered);
-    let allocation = Allocation { len, kind, device, owner: Some(owner), backing, usable: true };
+    let allocation = Allocation::new(
+        Kind::RegisteredMemory,
+        len,
+        driver.device_of(owner),
+        Some(owner),
+        Backing::Registered,
+    );
     driver.memory.allocations.insert(address, allocation);
     Ok(())
 }
@@ -117,17 +167,28 @@ pub fn unregister(driver: &mut Driver, address: u64) -> Outcome {
     driver.free_now(address, &[Kind::RegisteredMemory], Code::HOST_MEMORY_NOT_REGISTERED)
 }
 
-pub fn device_pointer(driver: &mut Driver, out: Out<u64>, address: u64) -> Outcome {
+/// Advice about where managed memory should live, which changes only speed.
+pub fn advise(driver: &mut Driver, address: u64, len: u64) -> Outcome {
     driver.current()?;
-    let pinned = !is_device_address(address) && driver.memory.is_usable(address, 1);
-    require(pinned, Code::INVALID_VALUE)?;
-    out.set(address)
+    let managed =
+        driver.memory.containing(address).is_some_and(|(_, it)| it.kind == Kind::ManagedMemory);
+    require(managed && driver.memory.is_usable(address, len), Code::INVALID_VALUE)
 }
 
-pub fn address_range(driver: &mut Driver, base: Out<u64>, len: Out<u64>, address: u64) -> Outcome {
-    driver.current()?;
-    let (start, allocation) = driver.memory.containing(address).ok_or(Code::NOT_FOUND)?;
-    base.offer(start);
-    len.offer(allocation.len);
-    Ok(())
+pub fn prefetch(
+    driver: &mut Driver,
+    address: u64,
+    len: u64,
+    _to: u64,
+    third: u64,
+    fourth: u64,
+) -> Outcome {
+    let has_flags = driver.call.symbol().contains("_v2");
+    attach(driver, if has_flags { fourth } else { third }, address, len)
+}
+
+pub fn attach(driver: &mut Driver, stream: Handle, address: u64, len: u64) -> Outcome {
+    let (stream, _) = driver.stream(stream)?;
+    advise(driver, address, len)?;
+    driver.submit(stream, Work::Nothing)
 }

@@ -14,9 +14,22 @@ pub fn error_name(code: Code, out: Out<u64>) -> Outcome {
     give(code.name().map(|name| format!("{prefix}{name}")), out)
 }
 
-/// The description is the name in plain words, which is not always the driver's wording.
 pub fn error_string(code: Code, out: Out<u64>) -> Outcome {
-    give(code.name().map(|name| name.replace('_', " ").to_lowercase()), out)
+    give(description(code), out)
+}
+
+/// The driver's wording where programs are known to match on it, and else the name in plain words.
+pub fn description(code: Code) -> Option<String> {
+    let known = match code {
+        Code::SUCCESS => "no error",
+        Code::INVALID_VALUE => "invalid argument",
+        Code::NOT_INITIALIZED => "initialization error",
+        Code::DEINITIALIZED => "driver shutting down",
+        Code::ILLEGAL_ADDRESS => "an illegal memory access was encountered",
+        Code::LAUNCH_FAILED => "unspecified launch failure",
+        _ => return code.name().map(|name| name.replace('_', " ").to_lowercase()),
+    };
+    Some(known.into())
 }
 
 fn give(text: Option<String>, out: Out<u64>) -> Outcome {

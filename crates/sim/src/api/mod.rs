@@ -2,23 +2,31 @@
 
 pub mod capture;
 pub mod context;
+pub mod context_options;
 mod copy;
 pub mod device;
 pub mod event;
+pub mod function;
 pub mod graph;
+mod ipc;
 mod launch;
 mod memory;
-mod messages;
+pub mod messages;
 pub mod module;
+mod node;
+mod pointer;
 pub mod pool;
+pub mod stale;
 mod stream;
 mod tensor_map;
+pub mod user_object;
 pub mod value;
 pub mod virtual_memory;
 
 use cuexit_calls::{Call, Code};
 
 use crate::abi::{FromWord, Handler, Out};
+use crate::api::graph::NodeKind;
 use crate::driver::{self, Driver, Outcome, Stop};
 
 /// The calls that work before `cuInit` and after `fork`.
@@ -62,10 +70,18 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
     // A row that lists no arguments mixes calls with nothing in common but their role.
     let served_as = if call.args().is_empty() { call } else { call.first_in_row() };
 
+    match call {
+        Call::cuIpcOpenMemHandle | Call::cuIpcOpenMemHandle_v2 => {
+            return ipc::import_memory(driver, words);
+        }
+        Call::cuIpcOpenEventHandle => return ipc::import_event(driver, words),
+        _ => {}
+    }
+
     macro_rules! serve {
-        ($($($name:ident)|+ => $handler:expr,)*) => {
+        ($($($name:ident)|+ $(if $guard:expr)? => $handler:expr,)*) => {
             match served_as {
-                $($(Call::$name)|+ => $handler.serve(driver, words),)*
+                $($(Call::$name)|+ $(if $guard)? => $handler.serve(driver, words),)*
                 _ => Err(Stop::NotModelled(String::new())),
             }
         };
@@ -78,6 +94,9 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuDeviceTotalMem_v2 => device::total_memory,
         cuDeviceGetAttribute => device::attribute,
         cuDeviceComputeCapability => device::compute_capability,
+        cuDeviceGetPCIBusId => device::bus_id,
+        cuDeviceGetByPCIBusId => device::by_bus_id,
+        cuDeviceCanAccessPeer => device::can_access_peer,
 
         cuDevicePrimaryCtxRetain => context::retain_primary,
         cuDevicePrimaryCtxRelease_v2 => context::release_primary,
@@ -97,16 +116,42 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuCtxSynchronize => context::synchronize_current,
         cuCtxSynchronize_v2 => context::synchronize,
 
+        cuCtxGetFlags => context_options::flags,
+        cuCtxSetFlags => context_options::set_flags,
+        cuDevicePrimaryCtxSetFlags | cuDevicePrimaryCtxSetFlags_v2 => context_options::set_primary_flags,
+        cuCtxGetLimit => context_options::limit,
+        cuCtxSetLimit => context_options::set_limit,
+        cuCtxGetCacheConfig => context_options::cache,
+        cuCtxSetCacheConfig => context_options::set_cache,
+        cuCtxGetApiVersion => context_options::api_version,
+        cuCtxEnablePeerAccess | cuCtxDisablePeerAccess => context_options::switch_peer_access,
+        cuCtxResetPersistingL2Cache | cuProfilerStart | cuProfilerStop => context_options::needs_context,
+
         cuModuleLoadData => module::load_module,
         cuModuleLoad => module::load_module_file,
         cuModuleUnload => module::unload_module,
-        cuModuleGetFunction => module::get_function,
+        cuModuleGetFunction | cuLibraryGetKernel => module::function,
+        cuModuleGetFunctionCount | cuLibraryGetKernelCount => module::count_functions,
+        cuModuleEnumerateFunctions | cuLibraryEnumerateKernels => module::list_functions,
+        cuModuleGetGlobal_v2 | cuLibraryGetGlobal => module::global,
+        cuModuleGetLoadingMode => module::loading_mode,
         cuLibraryLoadData => module::load_library,
         cuLibraryLoadFromFile => module::load_library_file,
         cuLibraryUnload => module::unload_library,
-        cuLibraryGetKernel => module::get_kernel,
-        cuKernelGetFunction => module::kernel_function,
-        cuFuncGetParamInfo | cuKernelGetParamInfo => module::param_info,
+        cuLibraryGetModule => module::library_module,
+
+        cuKernelGetFunction => function::of_kernel,
+        cuFuncGetModule | cuKernelGetLibrary => function::container,
+        cuFuncGetName | cuKernelGetName => function::name,
+        cuFuncGetParamInfo | cuKernelGetParamInfo => function::param_info,
+        cuFuncGetAttribute | cuKernelGetAttribute => function::attribute,
+        cuFuncSetAttribute => function::set_attribute,
+        cuKernelSetAttribute => function::set_kernel_attribute,
+        cuFuncSetCacheConfig | cuFuncSetSharedMemConfig | cuKernelSetCacheConfig => function::prefer,
+        cuOccupancyMaxActiveBlocksPerMultiprocessor
+            | cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags => function::active_blocks,
+        cuOccupancyMaxPotentialBlockSize
+            | cuOccupancyMaxPotentialBlockSizeWithFlags => function::best_block_size,
 
         cuMemGetInfo_v2 => memory::info,
         cuMemAlloc_v2 => memory::allocate,
@@ -116,8 +161,21 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuMemFree_v2 => memory::free,
         cuMemFreeHost => memory::free_pinned,
         cuMemHostUnregister => memory::unregister,
-        cuMemHostGetDevicePointer_v2 => memory::device_pointer,
-        cuMemGetAddressRange_v2 => memory::address_range,
+        cuMemAllocPitch_v2 => memory::allocate_rows,
+        cuMemAdvise | cuMemAdvise_v2 => memory::advise,
+        cuMemPrefetchAsync | cuMemPrefetchAsync_ptsz
+            | cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz => memory::prefetch,
+        cuStreamAttachMemAsync | cuStreamAttachMemAsync_ptsz => memory::attach,
+
+        cuMemHostGetDevicePointer_v2 => pointer::device_pointer,
+        cuMemHostGetFlags => pointer::host_flags,
+        cuMemGetAddressRange_v2 => pointer::address_range,
+        cuPointerGetAttribute => pointer::attribute,
+        cuPointerGetAttributes => pointer::attributes,
+
+        cuIpcGetMemHandle => ipc::export_memory,
+        cuIpcCloseMemHandle => ipc::close_memory,
+        cuIpcGetEventHandle => ipc::export_event,
 
         cuMemPoolCreate => pool::create,
         cuMemPoolDestroy => pool::destroy,
@@ -125,6 +183,12 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuMemAllocAsync => pool::allocate,
         cuMemAllocFromPoolAsync => pool::allocate_from,
         cuMemFreeAsync => pool::free,
+        cuDeviceGetMemPool => pool::current_pool,
+        cuDeviceSetMemPool => pool::set_current_pool,
+        cuMemPoolTrimTo | cuMemPoolSetAccess => pool::trim_or_grant,
+        cuMemPoolGetAccess => pool::access,
+        cuMemPoolGetAttribute => pool::attribute,
+        cuMemPoolSetAttribute => pool::set_attribute,
 
         cuMemGetAllocationGranularity => virtual_memory::granularity,
         cuMemAddressReserve => virtual_memory::reserve,
@@ -134,15 +198,20 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuMemMap => virtual_memory::map,
         cuMemUnmap => virtual_memory::unmap,
         cuMemSetAccess => virtual_memory::set_access,
+        cuMemGetAccess => virtual_memory::access,
+        cuMemRetainAllocationHandle if call == served_as => virtual_memory::retain,
+        cuMemGetAllocationPropertiesFromHandle => virtual_memory::properties,
 
-        cuMemcpy => copy::copy,
-        cuMemcpyAsync => copy::copy_async,
-        cuMemsetD8_v2 => copy::fill::<1>,
-        cuMemsetD16_v2 => copy::fill::<2>,
-        cuMemsetD32_v2 => copy::fill::<4>,
-        cuMemsetD8Async => copy::fill_async::<1>,
-        cuMemsetD16Async => copy::fill_async::<2>,
-        cuMemsetD32Async => copy::fill_async::<4>,
+        cuMemcpy | cuMemcpyAsync => copy::line,
+        cuMemcpyPeer | cuMemcpyPeerAsync => copy::between_peers,
+        cuMemcpy2D_v2 | cuMemcpy2DAsync_v2 => copy::plane,
+        cuMemcpy3D_v2 | cuMemcpy3DAsync_v2 => copy::volume,
+        cuMemsetD8_v2 | cuMemsetD8Async => copy::fill::<1>,
+        cuMemsetD16_v2 | cuMemsetD16Async => copy::fill::<2>,
+        cuMemsetD32_v2 | cuMemsetD32Async => copy::fill::<4>,
+        cuMemsetD2D8_v2 | cuMemsetD2D8Async => copy::fill_rows::<1>,
+        cuMemsetD2D16_v2 | cuMemsetD2D16Async => copy::fill_rows::<2>,
+        cuMemsetD2D32_v2 | cuMemsetD2D32Async => copy::fill_rows::<4>,
 
         cuStreamCreate => stream::create,
         cuStreamCreateWithPriority => stream::create_with_priority,
@@ -152,6 +221,10 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuStreamGetCtx => stream::context,
         cuStreamGetFlags => stream::flags,
         cuStreamGetPriority => stream::priority,
+        cuStreamGetCtx_v2 => stream::contexts,
+        cuStreamGetDevice => stream::device,
+        cuStreamGetId => stream::id,
+        cuCtxGetStreamPriorityRange => stream::priority_range,
 
         cuStreamWaitValue32_v2 => value::wait::<4>,
         cuStreamWaitValue64_v2 => value::wait::<8>,
@@ -163,9 +236,10 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuEventRecord => event::record,
         cuEventSynchronize => event::synchronize,
         cuEventQuery => event::query,
+        cuEventElapsedTime_v2 => event::elapsed,
         cuStreamWaitEvent => event::stream_wait,
 
-        cuLaunchKernel => launch::kernel,
+        cuLaunchKernel | cuLaunchCooperativeKernel => launch::kernel,
         cuLaunchKernelEx => launch::kernel_with_config,
         cuLaunchHostFunc => launch::host_function,
         cuStreamAddCallback => launch::stream_callback,
@@ -173,7 +247,7 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuStreamBeginCapture_v2 => capture::begin,
         cuStreamEndCapture => capture::end,
         cuStreamIsCapturing => capture::status,
-        cuStreamGetCaptureInfo_v2 | cuStreamGetCaptureInfo_v3 => capture::info,
+        cuStreamGetCaptureInfo | cuStreamGetCaptureInfo_v2 | cuStreamGetCaptureInfo_v3 => capture::info,
         cuThreadExchangeStreamCaptureMode => capture::exchange_mode,
 
         cuGraphCreate => graph::create,
@@ -181,9 +255,27 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuGraphInstantiateWithFlags => graph::instantiate,
         cuGraphExecDestroy => graph::destroy_executable,
         cuGraphLaunch => graph::launch,
-        cuUserObjectCreate => graph::create_user_object,
-        cuUserObjectRelease => graph::release_user_object,
-        cuGraphRetainUserObject => graph::retain_user_object,
+        cuGraphClone => graph::clone,
+        cuGraphInstantiateWithParams => graph::instantiate_with,
+        cuGraphExecUpdate_v2 => graph::update,
+        cuGraphUpload => graph::upload,
+
+        cuGraphAddEmptyNode => node::add(NodeKind::Empty),
+        cuGraphAddKernelNode | cuGraphAddKernelNode_v2 => node::add(NodeKind::Kernel),
+        cuGraphAddMemcpyNode => node::add(NodeKind::Copy),
+        cuGraphAddMemsetNode => node::add(NodeKind::Fill),
+        cuGraphAddHostNode => node::add(NodeKind::Host),
+        cuGraphAddChildGraphNode => node::add(NodeKind::Graph),
+        cuGraphAddDependencies | cuGraphAddDependencies_v2 => node::add_edges,
+        cuGraphGetNodes | cuGraphGetRootNodes => node::list,
+        cuGraphGetEdges | cuGraphGetEdges_v2 => node::edges,
+        cuGraphNodeGetType => node::kind,
+
+        cuUserObjectCreate => user_object::create,
+        cuUserObjectRetain => user_object::retain,
+        cuUserObjectRelease => user_object::release,
+        cuGraphRetainUserObject => user_object::give_to_graph,
+        cuGraphReleaseUserObject => user_object::take_from_graph,
 
         cuTensorMapEncodeTiled => tensor_map::encode_tiled,
         cuTensorMapEncodeIm2col => tensor_map::encode_im2col,

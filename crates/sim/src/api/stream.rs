@@ -22,7 +22,8 @@ impl Driver {
     pub fn stream(&mut self, given: Handle) -> Result<(Handle, Owner), Stop> {
         if given > PER_THREAD_STREAM {
             let stream = self.streams.get(&given).filter(|stream| !stream.destroyed);
-            let owner = stream.ok_or(Code::INVALID_HANDLE)?.owner;
+            let &Stream { owner, stale, .. } = stream.ok_or(Code::INVALID_HANDLE)?;
+            self.check_stream_not_stale(owner, stale)?;
             return self.check_usable(owner).map(|()| (given, owner));
         }
         let owner = self.current()?;
@@ -41,7 +42,10 @@ impl Driver {
 
     fn stream_to_wait_for(&mut self, given: Handle) -> Result<(Handle, Owner), Stop> {
         let (stream, owner) = self.stream(given)?;
-        let own = self.capture_of(stream)?;
+        let own = self.streams[&stream].capture;
+        if own.is_none() {
+            self.capture_of(stream)?;
+        }
         self.refuse_captures(|capture| Some(capture.id) == own)?;
         self.check_not_capturing().map(|()| (stream, owner))
     }
@@ -60,7 +64,10 @@ pub fn create_with_priority(
     let owner = driver.current()?;
     require(flags <= NON_BLOCKING, Code::INVALID_VALUE)?;
     let kind = if flags == NON_BLOCKING { StreamKind::NonBlocking } else { StreamKind::Blocking };
-    out.set(driver.add_stream(owner, kind, priority.clamp(-5, 0)))
+    let (handle, stale) =
+        (driver.add_stream(owner, kind, priority.clamp(-5, 0)), driver.note_new_stream(owner));
+    driver.streams.entry(handle).and_modify(|stream| stream.stale = stale);
+    out.set(handle)
 }
 
 pub fn destroy(driver: &mut Driver, given: Handle) -> Outcome {
@@ -103,4 +110,30 @@ pub fn flags(driver: &mut Driver, given: Handle, out: Out<u32>) -> Outcome {
 pub fn priority(driver: &mut Driver, given: Handle, out: Out<i32>) -> Outcome {
     let (stream, _) = driver.stream(given)?;
     out.set(driver.streams[&stream].priority)
+}
+
+pub fn contexts(
+    driver: &mut Driver,
+    given: Handle,
+    out: Out<Handle>,
+    green: Out<Handle>,
+) -> Outcome {
+    green.offer(0);
+    driver.stream(given).map(|(_, owner)| out.offer(owner.context))
+}
+
+pub fn device(driver: &mut Driver, given: Handle, out: Out<i32>) -> Outcome {
+    let (_, owner) = driver.stream(given)?;
+    out.set(driver.device_of(owner) as i32)
+}
+
+pub fn id(driver: &mut Driver, given: Handle, out: Out<u64>) -> Outcome {
+    out.set(driver.stream(given)?.0 as u32 as u64)
+}
+
+pub fn priority_range(driver: &mut Driver, least: Out<i32>, greatest: Out<i32>) -> Outcome {
+    driver.current()?;
+    least.offer(0);
+    greatest.offer(-5);
+    Ok(())
 }

@@ -15,19 +15,20 @@ pub struct ValueWait {
 }
 
 impl ValueWait {
+    pub fn at_least(address: u64, value: u64) -> ValueWait {
+        ValueWait { address, width: 8, value, comparison: 0 }
+    }
+
     pub fn is_over(self, memory: &AddressSpace) -> bool {
-        let mut found = 0u64;
-        let readable = memory.is_usable(self.address, self.width as u64)
-            && memory.copy(&raw mut found as u64, self.address, self.width as u64).is_ok();
+        let Some(found) = memory.word(self.address, self.width) else { return true };
         let unused_bits = 64 - 8 * self.width;
         let (found, value) = (found << unused_bits, self.value << unused_bits);
-        !readable
-            || match self.comparison {
-                0 => found.wrapping_sub(value) as i64 >= 0,
-                1 => found == value,
-                2 => found & value != 0,
-                _ => !(found | value) >> unused_bits != 0,
-            }
+        match self.comparison {
+            0 => found.wrapping_sub(value) as i64 >= 0,
+            1 => found == value,
+            2 => found & value != 0,
+            _ => !(found | value) >> unused_bits != 0,
+        }
     }
 }
 

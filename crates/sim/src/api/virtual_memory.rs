@@ -6,17 +6,18 @@ use std::sync::Arc;
 use cuexit_calls::{Code, Kind};
 
 use crate::abi::{In, Out};
-use crate::address_space::{Allocation, Backing, Pages};
+use crate::address_space::{Allocation, Backing};
 use crate::api::pool::Properties;
 use crate::driver::{Driver, Handle, Outcome, Stop, Table, require};
+use crate::pages::Pages;
 
 const GRANULARITY: u64 = 2 << 20;
 
 #[derive(Default)]
 pub struct VirtualMemory {
     ranges: BTreeMap<u64, u64>,
-    /// The device and the bytes of each allocation whose handle has not been released.
-    physical: Table<(usize, Arc<Pages>)>,
+    /// The device and the bytes of each allocation, and how often its handle must yet be released.
+    physical: Table<(usize, Arc<Pages>, u32)>,
 }
 
 fn check_size(len: u64) -> Outcome {
@@ -56,10 +57,8 @@ pub fn granularity(driver: &mut Driver, out: Out<u64>, properties: In<Properties
 
 pub fn reserve(driver: &mut Driver, out: Out<u64>, len: u64, alignment: u64) -> Outcome {
     check_size(len)?;
-    if alignment > len {
-        return Err(Stop::NotModelled("with an alignment above its size".into()));
-    }
-    let address = driver.memory.take_addresses(len)?;
+    require(alignment == 0 || alignment.is_power_of_two(), Code::INVALID_VALUE)?;
+    let address = driver.memory.take_addresses(len.max(alignment))?;
     driver.virtual_memory.ranges.insert(address, len);
     out.set(address)
 }
@@ -82,36 +81,39 @@ pub fn create(
     let (device, handle) = (properties.get()?.device(driver)?, driver.new_handle());
     out.set(0)?;
     driver.charge(device, len)?;
-    driver.virtual_memory.physical.insert(handle, (device, Arc::new(Pages::new(len))));
+    driver.virtual_memory.physical.insert(handle, (device, Arc::new(Pages::new(len)), 1));
     out.set(handle)
 }
 
 pub fn release(driver: &mut Driver, handle: Handle) -> Outcome {
-    let (device, pages) =
-        driver.virtual_memory.physical.remove(&handle).ok_or(Code::INVALID_VALUE)?;
-    driver.drop_physical(device, pages);
+    match driver.virtual_memory.physical.remove(&handle).ok_or(Code::INVALID_VALUE)? {
+        (device, pages, 1) => driver.drop_physical(device, pages),
+        (device, pages, held) => {
+            _ = driver.virtual_memory.physical.insert(handle, (device, pages, held - 1))
+        }
+    }
     Ok(())
 }
 
 pub fn map(driver: &mut Driver, address: u64, len: u64, offset: u64, handle: Handle) -> Outcome {
     check_size(len)?;
     let state = &driver.virtual_memory;
-    let (device, pages) = state.physical.get(&handle).cloned().ok_or(Code::INVALID_VALUE)?;
+    let (device, pages, _) = state.physical.get(&handle).cloned().ok_or(Code::INVALID_VALUE)?;
     let range = state.ranges.range(..=address).next_back();
     let reserved = range.is_some_and(|(base, size)| address.saturating_add(len) <= base + size);
     require(reserved && address.is_multiple_of(GRANULARITY), Code::INVALID_VALUE)?;
     require(offset == 0 && len == pages.len(), Code::NOT_SUPPORTED)?;
     require(!driver.has_mapping_in(address, len), Code::INVALID_VALUE)?;
-    let (kind, backing) = (Kind::MappedMemory, Backing::Physical(pages));
-    let mapping = Allocation { len, kind, device, owner: None, backing, usable: false };
-    driver.memory.allocations.insert(address, mapping);
+    let mapping =
+        Allocation::new(Kind::MappedMemory, len, device, None, Backing::Physical(pages, handle));
+    driver.memory.allocations.insert(address, Allocation { usable: false, ..mapping });
     Ok(())
 }
 
 /// Does not wait for queued work, and neither does the driver.
 pub fn unmap(driver: &mut Driver, address: u64, len: u64) -> Outcome {
     for address in driver.mappings(address, len)? {
-        if let Some(Allocation { device, backing: Backing::Physical(pages), .. }) =
+        if let Some(Allocation { device, backing: Backing::Physical(pages, _), .. }) =
             driver.memory.allocations.remove(&address)
         {
             driver.drop_physical(device, pages);
@@ -133,4 +135,25 @@ pub fn set_access(
         driver.memory.allocations.entry(address).and_modify(|mapping| mapping.usable = usable);
     }
     Ok(())
+}
+
+pub fn access(driver: &mut Driver, out: Out<u64>, _location: u64, address: u64) -> Outcome {
+    let mapping = driver.memory.containing(address).filter(|(_, it)| it.kind == Kind::MappedMemory);
+    out.set(if mapping.ok_or(Code::INVALID_VALUE)?.1.usable { 3 } else { 0 })
+}
+
+pub fn retain(driver: &mut Driver, out: Out<Handle>, address: u64) -> Outcome {
+    let Some((_, Allocation { device, backing: Backing::Physical(pages, handle), .. })) =
+        driver.memory.containing(address)
+    else {
+        return Err(Code::INVALID_VALUE.into());
+    };
+    out.set(*handle)?;
+    driver.virtual_memory.physical.entry(*handle).or_insert((*device, pages.clone(), 0)).2 += 1;
+    Ok(())
+}
+
+pub fn properties(driver: &mut Driver, out: Out<[u32; 8]>, handle: Handle) -> Outcome {
+    let (device, ..) = driver.virtual_memory.physical.get(&handle).ok_or(Code::INVALID_VALUE)?;
+    out.set([1, 0, 1, *device as u32, 0, 0, 0, 0])
 }

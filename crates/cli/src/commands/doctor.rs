@@ -1,0 +1,88 @@
+//! `cuexit doctor`.
+
+use std::ffi::OsString;
+
+use cuexit_lab::{Backend, BackendChoice, Job, Outcome, find_program};
+use cuexit_scenario::TOOLS;
+use cuexit_scenario::gpus::Gpus;
+
+use crate::render::{BAD, GOOD, UNSURE, outln, paint};
+use crate::session::{Session, own_executable};
+use crate::status::{ALL_WELL, Fatal, NOT_JUDGED};
+
+fn line(topic: &str, result: Result<String, String>) -> bool {
+    let (style, mark) = if result.is_ok() { (GOOD, "ok     ") } else { (BAD, "problem") };
+    let (Ok(text) | Err(text)) = &result;
+    outln!("{} {topic:8} {text}", paint(style, mark));
+    result.is_ok()
+}
+
+fn devices() -> Result<String, String> {
+    let cuexit = std::env::current_exe().map_err(|error| error.to_string())?;
+    let advice =
+        |why| format!("{why}. Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use `--backend sim`");
+    let gpus = Gpus::take(&cuexit, 0, |_| {}).map_err(advice)?;
+    let describe = |gpu: &cuexit_scenario::gpus::Gpu| {
+        let [capability, cuda] = gpu.versions();
+        format!("{}: {}, compute capability {capability}, CUDA {cuda}", gpu.ordinal, gpu.name)
+    };
+    Ok(gpus.list.iter().map(describe).collect::<Vec<_>>().join("; "))
+}
+
+/// Makes some calls through the shim, as any checked program would.
+fn shim() -> Result<String, Fatal> {
+    let session = Session::start(BackendChoice::Sim, 0)?;
+    let command =
+        vec![own_executable()?.into(), cuexit_conform::player::COMMAND.into(), "0".into()];
+    let (run, folder) =
+        (session.lab.run(&Job::new(command), &mut ())?, session.lab.folder().display());
+    if run.outcome == Outcome::Exited(0) && !run.processes.is_empty() {
+        return Ok(format!("works, from {folder}"));
+    }
+    Err(format!(
+        "no call came through {folder}. A sandbox must allow LD_PRELOAD, memfd and abstract sockets"
+    )
+    .into())
+}
+
+pub fn doctor() -> Result<u8, Fatal> {
+    let mut well = match Backend::choose(BackendChoice::Auto) {
+        Ok(Backend::Gpu { driver }) => line("backend", Ok(format!("gpu, with the driver {}", driver.display()))) & line("devices", devices()),
+        Ok(Backend::Sim) => line("backend", Ok("sim, since there is no libcuda.so.1. For a GPU, install its driver or add its folder to LD_LIBRARY_PATH".into())),
+        Err(error) => line("backend", Err(error.to_string())),
+    };
+    well &= line(
+        "shim",
+        shim().map_err(|fatal| if let Fatal::Message(why) = fatal { why } else { String::new() }),
+    );
+
+    let uses = [
+        "scenarios with a .c program",
+        "scenarios with a .cc program",
+        "scenarios with a .cu program",
+        "scenarios with a .py program",
+    ];
+    for ((variable, usual), needed_for) in
+        TOOLS.into_iter().zip(uses).chain([(("", "gdb"), "`cuexit replay --gdb`")])
+    {
+        let name = Some(variable)
+            .filter(|it| !it.is_empty())
+            .and_then(std::env::var_os)
+            .unwrap_or(OsString::from(usual));
+        match find_program(&name) {
+            Some(path) => _ = line(usual, Ok(path.display().to_string())),
+            None => {
+                let or_set = if variable.is_empty() {
+                    String::new()
+                } else {
+                    format!(", or set {variable}")
+                };
+                outln!(
+                    "{} {usual:8} only {needed_for} would need it. Install it{or_set}",
+                    paint(UNSURE, "missing")
+                );
+            }
+        }
+    }
+    Ok(if well { ALL_WELL } else { NOT_JUDGED })
+}

@@ -1,0 +1,117 @@
+//! Starts jobs under the shim.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use cuexit_calls::settings::{CUDART_MAJORS, DRIVER_VAR, FAULTS_VAR, SIM_VAR, SOCKET_VAR};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+
+use crate::logs::Logs;
+use crate::output::Output;
+use crate::spawn::{Child, Setup};
+use crate::supervise::Watch;
+use crate::{Backend, Error, Job, Mode, Observer, Payload, Run, files, signals, spawn};
+
+pub struct Lab {
+    pub backend: Backend,
+    folder: PathBuf,
+}
+
+impl Lab {
+    /// Where in the payload the stand-ins for cudart are.
+    pub const STAND_INS: &str = "sim";
+
+    /// From here on this process catches the signals that would end it, and adopts orphans.
+    pub fn open(backend: Backend, payload: &Payload) -> Result<Lab, Error> {
+        signals::listen()?;
+        nix::sys::prctl::set_child_subreaper(true)?;
+        Ok(Lab { backend, folder: files::install(payload)? })
+    }
+
+    /// The private folder that holds the payload. Builds that link to the shim are kept there too.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Kills what isolated jobs left behind outside their process groups. No job may be running.
+    pub fn kill_orphans(&self) {
+        spawn::kill_all_children();
+    }
+
+    pub fn run(&self, job: &Job, observer: &mut dyn Observer) -> Result<Run, Error> {
+        let (start, logs) = (Instant::now(), Logs::listen(job.options)?);
+        let mut setup = Setup {
+            own_group: true,
+            dies_with_parent: false,
+            core_dumps: job.core_dumps,
+            directory: job.directory.clone(),
+            redirect: None,
+        };
+        let mut output = Output::default();
+        match &job.mode {
+            Mode::Isolated { input } => {
+                let mut file = File::from(memfd_create(c"input", MFdFlags::MFD_CLOEXEC)?);
+                file.write_all(input)?;
+                file.rewind()?;
+                let pipe;
+                (output, pipe) = Output::capture()?;
+                (setup.dies_with_parent, setup.redirect) = (true, Some((file.into(), pipe)));
+            }
+            // Sharing the group gives the program the terminal, Ctrl-C and Ctrl-Z as usual. With no
+            // terminal, a group of its own keeps a signal to cuexit's from reaching it twice.
+            Mode::Attached => setup.own_group = File::open("/dev/tty").is_err(),
+        }
+        let child = Child::spawn(&job.command, self.environment(job, &logs), setup)?;
+        let drains = job.faults.is_some() && self.backend != Backend::Sim;
+        let mut watch = Watch { job, child, logs, output, observer, start, drains, verdict: None };
+        let outcome = watch.until_done()?;
+        let (processes, output) = (watch.logs.into_reports(), watch.output.into_text());
+        let mut run =
+            Run { outcome, processes, output, elapsed: start.elapsed(), never_fired: Vec::new() };
+        let faults = job.faults.iter().flatten().enumerate();
+        let missed = faults.filter(|(index, _)| run.injections().all(|(fired, _)| fired != index));
+        run.never_fired = missed.map(|(_, fault)| *fault).collect();
+        Ok(run)
+    }
+
+    fn environment(&self, job: &Job, logs: &Logs) -> BTreeMap<OsString, OsString> {
+        let mut env: BTreeMap<_, _> = std::env::vars_os().chain(job.env.iter().cloned()).collect();
+        let mut prepend = |name: &str, first: OsString| {
+            let value = env.entry(name.into()).or_default();
+            *value =
+                if value.is_empty() { first } else { [first, value.clone()].join(":".as_ref()) };
+        };
+        // The preload beats an RPATH, and the search path serves `dlopen("libcuda.so")`.
+        if self.backend == Backend::Sim {
+            let stand_ins = self.folder.join(Lab::STAND_INS);
+            for major in CUDART_MAJORS {
+                prepend("LD_PRELOAD", stand_ins.join(format!("libcudart.so.{major}")).into());
+            }
+            prepend("LD_LIBRARY_PATH", stand_ins.into());
+        }
+        prepend("LD_PRELOAD", self.folder.join("libcuda.so.1").into());
+        prepend("LD_LIBRARY_PATH", self.folder.clone().into());
+        // AddressSanitizer would refuse to start behind another preload.
+        prepend("ASAN_OPTIONS", "verify_asan_link_order=0".into());
+        let driver = if let Backend::Gpu { driver } = &self.backend {
+            driver.into()
+        } else {
+            OsString::new()
+        };
+        env.insert(DRIVER_VAR.into(), driver);
+        match &job.faults {
+            Some(faults) => env.insert(
+                FAULTS_VAR.into(),
+                faults.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ").into(),
+            ),
+            None => env.remove(&OsString::from(FAULTS_VAR)),
+        };
+        env.insert(SIM_VAR.into(), job.sim.to_string().into());
+        env.insert(SOCKET_VAR.into(), logs.socket_name.clone().into());
+        env
+    }
+}

@@ -1,0 +1,89 @@
+//! Which faults to try: those that can really happen at each place that the survey found.
+
+use std::sync::Arc;
+
+use cuexit_calls::fault::{Effect, Fault, Target, Thread, When};
+use cuexit_calls::{Code, Kind, Phase, Role};
+use cuexit_check::Stack;
+
+use super::Options;
+use super::survey::{Point, Site, Survey};
+
+pub struct Trial {
+    pub fault: Fault,
+    /// Where it should strike.
+    pub stack: Arc<Stack>,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub trials: Vec<Trial>,
+    /// The calls that a fault can strike, the places that they come from, and those that are tried.
+    pub calls: u64,
+    pub sites: usize,
+    pub points: usize,
+}
+
+fn effects_at(site: &Site, caught_signals: &[i32]) -> Vec<Effect> {
+    let call = site.call;
+    let ends_context = call.role() == Role::ReleasePrimary || call.name() == "cuCtxDestroy";
+    let possible = [
+        (Effect::Poison(Code::ILLEGAL_ADDRESS), call.needs_context()),
+        // Until then, the program is still inside `main` and no exit handler has run.
+        (Effect::Shutdown, site.phase >= Phase::ThreadLocals),
+        (Effect::ContextLoss, call.needs_context() || ends_context),
+        (Effect::Error(Code::UNKNOWN), call.needs_context()),
+        (
+            Effect::OutOfMemory,
+            call.allocates() || call.makes() == Some(Kind::Context) && call.role() == Role::Create,
+        ),
+    ];
+    let signals = caught_signals.iter().map(|number| Effect::Signal(*number));
+    possible.into_iter().filter(|it| it.1).map(|it| it.0).chain(signals).collect()
+}
+
+fn fault(survey: &Survey, site: &Site, point: Point, effect: Effect) -> Fault {
+    let by_thread = survey.processes[site.process].has_several_threads() || point.thread != 0;
+    Fault {
+        occurrence: if by_thread { point.in_thread } else { point.in_process },
+        thread: by_thread.then_some(Thread::Number(point.thread)),
+        phase: (site.phase > Phase::Running).then_some(When::Exiting),
+        process: (survey.processes.len() > 1).then_some(site.process as u32 + 1),
+        ..Fault::new(effect, Target::Named(site.call.name()))
+    }
+}
+
+/// Every site's first call comes before any site's second, so that a budget cuts only depth.
+pub fn plan(survey: &Survey, options: &Options, on_gpu: bool) -> Plan {
+    let (mut plan, mut ranked) = (Plan::default(), Vec::new());
+    for site in
+        survey.sites.iter().filter(|site| site.phase < Phase::DriverShutdown && !site.in_callback)
+    {
+        let is_point =
+            options.all_calls || site.call.role().is_release() || site.phase > Phase::Running;
+        let signals = if on_gpu { &[][..] } else { &survey.processes[site.process].caught_signals };
+        let effects = if is_point { effects_at(site, signals) } else { Vec::new() };
+        let mut points = site.points.clone();
+        points.extend((points.last() != Some(&site.last)).then_some(site.last));
+        points.truncate(if on_gpu { 1 } else { usize::MAX });
+        if !effects.is_empty() {
+            (plan.calls, plan.sites, plan.points) =
+                (plan.calls + site.calls, plan.sites + 1, plan.points + points.len());
+        }
+        for (depth, point) in points.iter().enumerate() {
+            let is_edge = depth == 0 || depth + 1 == points.len();
+            let hold = (point.thread != 0 && site.phase == Phase::Running && is_edge)
+                .then_some(Effect::PauseUntilPhase(Phase::DriverGone));
+            for (rank, effect) in effects.iter().copied().chain(hold).enumerate() {
+                ranked.push((
+                    (depth, rank),
+                    Trial { fault: fault(survey, site, *point, effect), stack: site.stack.clone() },
+                ));
+            }
+        }
+    }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    let own = ranked.into_iter().enumerate().filter(|(index, _)| options.partition.has(*index));
+    plan.trials = own.map(|(_, (_, trial))| trial).collect();
+    plan
+}

@@ -1,0 +1,128 @@
+//! Holds a thread at a call until another gets somewhere, and then holds that one in turn, so that
+//! a race goes the same way every time.
+//!
+//! A pause that the program is waiting for ends early: it would otherwise be a hang of our making.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use cuexit_calls::fault::Effect;
+use cuexit_calls::{Phase, ThreadId};
+
+use super::Attempt;
+use crate::contexts::lock;
+use crate::{exit, thread};
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// How long the thread that ended a pause waits for what comes of it.
+const LONGEST_TURN: Duration = Duration::from_millis(500);
+const POLL: Duration = Duration::from_micros(500);
+
+struct Paused {
+    thread: ThreadId,
+    pthread: u64,
+    until: Effect,
+    released: bool,
+    /// Calls that it has finished since it was released.
+    calls: u32,
+}
+
+static PAUSED: Mutex<Vec<Paused>> = Mutex::new(Vec::new());
+/// False until the first pause, and again in a forked child, where the lock may be held for ever.
+static IN_USE: AtomicBool = AtomicBool::new(false);
+
+fn paused() -> Option<MutexGuard<'static, Vec<Paused>>> {
+    IN_USE.load(Ordering::Acquire).then(|| lock(&PAUSED))
+}
+
+pub fn forked() {
+    IN_USE.store(false, Ordering::Release);
+}
+
+pub fn until(until: Effect) {
+    if matches!(until, Effect::PauseUntilPhase(phase) if exit::phase() >= phase) {
+        return;
+    }
+    let (me, start, mut stuck_for) = (thread::id(), Instant::now(), 0);
+    IN_USE.store(true, Ordering::Release);
+    lock(&PAUSED).retain(|it| it.thread != me);
+    lock(&PAUSED).push(Paused {
+        thread: me,
+        pthread: thread::pthread(),
+        until,
+        released: false,
+        calls: 0,
+    });
+    while !lock(&PAUSED).iter().any(|it| it.thread == me && it.released) {
+        stuck_for = if others_wait_for_ever(me) { stuck_for + 1 } else { 0 };
+        if stuck_for == 3 || start.elapsed() > LONGEST_PAUSE {
+            return lock(&PAUSED).retain(|it| it.thread != me);
+        }
+        std::thread::sleep(POLL);
+    }
+}
+
+fn task_file(thread: impl std::fmt::Display, file: &str) -> String {
+    std::fs::read_to_string(format!("/proc/self/task/{thread}/{file}")).unwrap_or_default()
+}
+
+/// Whether each of the program's other threads is in a futex wait with no timeout.
+fn others_wait_for_ever(me: ThreadId) -> bool {
+    let tasks = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    let others = tasks.filter_map(|task| task.file_name().to_str()?.parse::<ThreadId>().ok());
+    let is_drivers =
+        |id: &ThreadId| *id != std::process::id() && task_file(id, "comm").starts_with("cuda");
+    others.filter(|id| *id != me && !is_drivers(id)).all(|id| {
+        matches!(
+            task_file(id, "syscall").split(' ').collect::<Vec<_>>()[..],
+            ["202", _, _, _, "0x0", ..]
+        )
+    })
+}
+
+/// Lets go of those that `picks`, and waits until each has ended, gone to sleep or called again.
+fn release(picks: impl Fn(&Paused) -> bool) {
+    let Some(mut all) = paused() else { return };
+    let picked = all.iter_mut().filter(|it| !it.released && picks(it));
+    let threads: Vec<_> = picked
+        .map(|it| {
+            it.released = true;
+            it.thread
+        })
+        .collect();
+    drop(all);
+    let start = Instant::now();
+    for thread in threads {
+        let is_busy = || {
+            let calls =
+                lock(&PAUSED).iter().find(|it| it.thread == thread).map_or(2, |it| it.calls);
+            calls == 0
+                || calls == 1
+                    && [") R", ") D"].iter().any(|state| task_file(thread, "stat").contains(state))
+        };
+        while is_busy() && start.elapsed() < LONGEST_TURN {
+            std::thread::sleep(POLL);
+        }
+    }
+}
+
+pub fn reached(now: Phase) {
+    release(|it| matches!(it.until, Effect::PauseUntilPhase(phase) if now >= phase));
+}
+
+pub fn finished(attempt: &Attempt<'_>) {
+    let (me, call) = (attempt.thread.id, attempt.forward.call);
+    if let Some(mut all) = paused().filter(|_| !attempt.by_cudart) {
+        all.iter_mut().filter(|it| it.thread == me).for_each(|it| it.calls += 1);
+    }
+    release(
+        |it| matches!(it.until, Effect::PauseUntilCall(target) if target.matches(call, attempt.by_cudart)),
+    );
+}
+
+pub fn someone_joins(pthread: u64) {
+    if let Some(mut all) = paused() {
+        all.iter_mut().filter(|it| it.pthread == pthread).for_each(|it| it.released = true);
+    }
+}

@@ -1,0 +1,143 @@
+//! Building a graph node by node, and reading one back.
+
+use cuexit_calls::Code;
+
+use crate::abi::{FromWord, In, Out};
+use crate::api::copy::Transfer;
+use crate::api::graph::{Node, NodeKind};
+use crate::api::launch::{Config, kernel_work};
+use crate::driver::{Driver, Handle, Outcome, Stop, require};
+use crate::host_thread::HostCall;
+use crate::queue::Work;
+
+/// The start of `CUDA_KERNEL_NODE_PARAMS`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct KernelNode {
+    function: Handle,
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    params: u64,
+}
+
+/// `CUDA_MEMSET_NODE_PARAMS`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct FillNode {
+    target: u64,
+    pitch: u64,
+    value: u32,
+    width: u32,
+    count: u64,
+    rows: u64,
+}
+
+fn work_of(driver: &mut Driver, kind: NodeKind, params: u64) -> Result<Vec<Work>, Stop> {
+    Ok(vec![match kind {
+        NodeKind::Kernel => {
+            let KernelNode { function, grid, block, shared_bytes, params } =
+                In::from_word(params).get()?;
+            let config = Config { grid, block, shared_bytes, stream: 0 };
+            kernel_work(driver, driver.current()?, config, function, In::from_word(params))?
+        }
+        NodeKind::Copy => {
+            let transfer = Transfer::volume(In::from_word(params).get()?)?;
+            transfer.check(driver)?;
+            transfer.work(false)?
+        }
+        NodeKind::Fill => {
+            let FillNode { target, pitch, value, width, count, rows } =
+                In::from_word(params).get()?;
+            driver.fill_work(target, value, width as usize, [count, rows, pitch])?
+        }
+        NodeKind::Host => {
+            let [function, data] = In::from_word(params).get()?;
+            require(function != 0, Code::INVALID_VALUE)?;
+            Work::Host(HostCall { function, data, stream: None })
+        }
+        NodeKind::Graph => return driver.graph(params)?.work(),
+        _ => Work::Nothing,
+    }])
+}
+
+pub fn add(
+    kind: NodeKind,
+) -> impl FnOnce(&mut Driver, Out<Handle>, Handle, In<Handle>, u64, u64) -> Outcome {
+    move |driver, out, graph, after, count, params| {
+        driver.graph(graph)?;
+        let after = after.list(count as usize)?;
+        require(after.iter().all(|it| driver.nodes.get(it) == Some(&graph)), Code::INVALID_VALUE)?;
+        let work = work_of(driver, kind, params)?;
+        out.set(driver.add_node(graph, kind, work, after))
+    }
+}
+
+impl Driver {
+    fn node(&mut self, handle: Handle) -> Result<&mut Node, Stop> {
+        let nodes = &mut self.graph(*self.nodes.get(&handle).ok_or(Code::INVALID_VALUE)?)?.nodes;
+        let index = nodes.binary_search_by_key(&handle, |node| node.handle);
+        Ok(&mut nodes[index.map_err(|_| Code::INVALID_VALUE)?])
+    }
+
+    /// The `_v2` forms have the edges' data in front of their count.
+    fn after_edge_data(&self, third: u64, fourth: u64) -> u64 {
+        if self.call.symbol().ends_with("_v2") { fourth } else { third }
+    }
+}
+
+pub fn add_edges(
+    driver: &mut Driver,
+    graph: Handle,
+    from: In<Handle>,
+    to: In<Handle>,
+    third: u64,
+    fourth: u64,
+) -> Outcome {
+    for index in 0..driver.after_edge_data(third, fourth) as usize {
+        let (from, to) = (from.at(index)?, to.at(index)?);
+        let inside = [from, to].iter().all(|it| driver.nodes.get(it) == Some(&graph));
+        require(
+            inside && from != to && !driver.node(to)?.after.contains(&from),
+            Code::INVALID_VALUE,
+        )?;
+        driver.node(to)?.after.push(from);
+    }
+    Ok(())
+}
+
+pub fn kind(driver: &mut Driver, node: Handle, out: Out<u32>) -> Outcome {
+    out.set(driver.node(node)?.kind as u32)
+}
+
+/// With no room given, only the count is returned. Spare room is filled with nulls.
+fn give_list(list: &[Handle], out: Out<Handle>, count: Out<u64>) -> Outcome {
+    if out.is_null() {
+        return count.set(list.len() as u64);
+    }
+    let room = count.as_input().get()? as usize;
+    (0..room).try_for_each(|index| out.set_at(index, list.get(index).copied().unwrap_or(0)))?;
+    count.set(room.min(list.len()) as u64)
+}
+
+pub fn list(driver: &mut Driver, graph: Handle, out: Out<Handle>, count: Out<u64>) -> Outcome {
+    let roots_only = driver.call == cuexit_calls::Call::cuGraphGetRootNodes;
+    let nodes = driver.graph(graph)?.nodes.iter().filter(|it| !roots_only || it.after.is_empty());
+    give_list(&nodes.map(|node| node.handle).collect::<Vec<_>>(), out, count)
+}
+
+pub fn edges(
+    driver: &mut Driver,
+    graph: Handle,
+    from: Out<Handle>,
+    to: Out<Handle>,
+    third: u64,
+    fourth: u64,
+) -> Outcome {
+    let count = Out::from_word(driver.after_edge_data(third, fourth));
+    let nodes = driver.graph(graph)?.nodes.iter();
+    let (sources, targets): (Vec<_>, Vec<_>) =
+        nodes.flat_map(|node| node.after.iter().map(|it| (*it, node.handle))).unzip();
+    give_list(&sources, from, count)?;
+    give_list(&targets, to, count)
+}

@@ -1,0 +1,157 @@
+//! A stand-in for the documented runtime API, as a thin layer over driver calls.
+//!
+//! NVIDIA's cudart needs the driver's private tables, so it cannot run on the simulator. This one
+//! makes its driver calls through the shim, where they are recorded as a real cudart's are.
+
+mod code;
+mod context;
+mod memory;
+mod messages;
+mod properties;
+mod same_as_driver;
+
+use std::cell::Cell;
+
+use cuexit_calls::{Call, Code};
+
+use crate::abi::{Handler, Out};
+use crate::driver::{Outcome, Stop};
+
+/// Makes a driver call as a cudart.
+pub type DriverCall = unsafe fn(Call, &[u64; 16]) -> Code;
+
+/// One call into the stand-in.
+pub struct Runtime {
+    call: Call,
+    /// 12 or 13.
+    major: u8,
+    driver: DriverCall,
+}
+
+thread_local! {
+    static LAST_ERROR: Cell<Code> = const { Cell::new(Code::SUCCESS) };
+}
+
+impl Runtime {
+    /// The per-thread form of `call` is taken if the runtime call is per-thread.
+    fn driver<const N: usize>(&self, call: Call, args: [u64; N]) -> Outcome {
+        let twin = Call::from_index(call as usize + 1)
+            .filter(|it| it.is_per_thread() && it.name() == call.name());
+        let call = twin.filter(|_| self.call.is_per_thread()).unwrap_or(call);
+        // SAFETY: the arguments are locals, or the program's own for the same purpose.
+        match unsafe {
+            (self.driver)(call, &std::array::from_fn(|i| args.get(i).copied().unwrap_or(0)))
+        } {
+            Code::SUCCESS => Ok(()),
+            code => Err(code.into()),
+        }
+    }
+
+    /// For a call whose first parameter is its result.
+    fn get<T: Default>(&self, call: Call, [a, b, c]: [u64; 3]) -> Result<T, Stop> {
+        let mut value = T::default();
+        self.driver(call, [&raw mut value as u64, a, b, c]).map(|()| value)
+    }
+}
+
+/// Serves one runtime call, and gives what it returns. An error is what is not modelled.
+///
+/// # Safety
+/// `words` must hold the call's arguments, and its pointers must be as the CUDA API requires.
+pub unsafe fn call(
+    call: Call,
+    words: &[u64; 16],
+    major: u8,
+    driver: DriverCall,
+) -> Result<u64, String> {
+    let runtime = &mut Runtime { call, major, driver };
+    match call {
+        Call::cudaGetLastError => {
+            return Ok(context::error_of_process()
+                .unwrap_or(LAST_ERROR.replace(Code::SUCCESS))
+                .0
+                .into());
+        }
+        Call::cudaPeekAtLastError => {
+            return Ok(context::error_of_process().unwrap_or(LAST_ERROR.get()).0.into());
+        }
+        Call::cudaGetErrorName => return Ok(messages::name(Code(words[0] as u32))),
+        Call::cudaGetErrorString => return Ok(messages::text(Code(words[0] as u32))),
+        Call::__cudaRegisterFatBinary => return Ok(words[0]),
+        Call::__cudaInitModule => return Ok(code::init_managed(runtime, words[0]).is_ok().into()),
+        _ => {}
+    }
+    match crate::process::answer(serve(runtime, words), call) {
+        crate::Answer::NotModelled(what) => Err(what),
+        crate::Answer::Code(code) => {
+            if !matches!(code, Code::SUCCESS | Code::NOT_READY) {
+                LAST_ERROR.set(code);
+            }
+            Ok(code.0.into())
+        }
+        crate::Answer::KernelSkipped => Ok(0),
+    }
+}
+
+fn serve(runtime: &mut Runtime, words: &[u64; 16]) -> Outcome {
+    macro_rules! serve {
+        ($($($name:literal)|+ => $handler:expr,)*) => {
+            match runtime.call.name() {
+                $($($name)|+ => return $handler.serve(runtime, words),)*
+                _ => {}
+            }
+        };
+    }
+    // What nvcc's generated code calls, also before `main` and after the runtime has gone.
+    serve! {
+        "cudaRegisterFunction" | "cudaRegisterVar" | "cudaRegisterManagedVar" => code::register_symbol,
+        "cudaRegisterFatBinaryEnd" => |_: &mut Runtime| Ok(()),
+        "cudaUnregisterFatBinary" => code::unregister_binary,
+        "cudaPushCallConfiguration" => code::push_configuration,
+        "cudaPopCallConfiguration" => code::pop_configuration,
+        "cudaRuntimeGetVersion" => |it: &mut Runtime, out: Out<i32>| out.set(if it.major == 12 { 12090 } else { 13000 }),
+    }
+    if runtime.call == Call::__cudaGetKernel {
+        return code::name_kernel.serve(runtime, words);
+    }
+    runtime.start()?;
+    serve! {
+        "cudaGetDevice" => context::device,
+        "cudaSetDevice" => context::set_device,
+        "cudaDeviceReset" | "cudaThreadExit" => context::reset,
+        "cudaSetDeviceFlags" => context::set_flags,
+        "cudaGetDeviceFlags" => context::flags,
+        "cudaGetDeviceProperties" => properties::device,
+        "cudaPointerGetAttributes" => memory::pointer_attributes,
+    }
+    let same = same_as_driver::find(runtime.call, runtime.major);
+    if same.is_none_or(|call| !call.name().starts_with("cuD") || call.name().contains("Pool")) {
+        runtime.ensure_context()?;
+    }
+    serve! {
+        "cudaInitDevice" => context::init_device,
+        "cudaDeviceSynchronize" | "cudaThreadSynchronize" => |it: &mut Runtime| it.driver(Call::cuCtxSynchronize, []),
+        "cudaDeviceEnablePeerAccess" | "cudaDeviceDisablePeerAccess" => context::switch_peer_access,
+        "cudaStreamCreate" => |it: &mut Runtime, out: u64| it.driver(Call::cuStreamCreate, [out]),
+        "cudaEventCreate" => |it: &mut Runtime, out: u64| it.driver(Call::cuEventCreate, [out]),
+        "cudaMalloc" => memory::allocate,
+        "cudaMallocPitch" => memory::allocate_rows,
+        "cudaMemcpy" | "cudaMemcpyAsync" => memory::copy,
+        "cudaMemcpyPeer" | "cudaMemcpyPeerAsync" => memory::copy_between_devices,
+        "cudaMemcpy2D" | "cudaMemcpy2DAsync" => memory::copy_rows,
+        "cudaMemcpyToSymbol" | "cudaMemcpyToSymbolAsync" => memory::copy_to_symbol,
+        "cudaMemcpyFromSymbol" | "cudaMemcpyFromSymbolAsync" => memory::copy_from_symbol,
+        "cudaGetSymbolAddress" => |it: &mut Runtime, out: Out<u64>, symbol: u64| out.set(it.variable(symbol)?.0),
+        "cudaGetSymbolSize" => |it: &mut Runtime, out: Out<u64>, symbol: u64| out.set(it.variable(symbol)?.1),
+        "cudaGraphAddMemcpyNode1D" => memory::add_copy_node,
+        "cudaLaunchKernel" | "cudaLaunchCooperativeKernel" => code::launch,
+        "cudaLaunchKernelExC" => code::launch_with_config,
+        "cudaGraphAddKernelNode" => code::add_kernel_node,
+        "cudaGetKernel" => |it: &mut Runtime, out: Out<u64>, stub: u64| out.set(it.kernel(stub)?),
+        "cudaGetFuncBySymbol" => |it: &mut Runtime, out: Out<u64>, stub: u64| out.set(it.function(stub)?),
+        "cudaFuncGetAttributes" => properties::function,
+        "cudaFuncSetAttribute" | "cudaFuncSetCacheConfig" => code::configure,
+        "cudaOccupancyMaxActiveBlocksPerMultiprocessor" | "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags" => code::active_blocks,
+    }
+    runtime.driver(same.ok_or(Stop::NotModelled(String::new()))?, *words)
+}

@@ -1,0 +1,7 @@
+//! The simulator answers as the driver does.
+
+mod clients;
+mod recordings;
+mod states;
+#[path = "../support/mod.rs"]
+mod support;

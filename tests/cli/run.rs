@@ -8,6 +8,15 @@ use serde_json::Value;
 use crate::support::Folder;
 
 const UNLOAD: &str = "context-gone-first/static-unloads-after-context";
+const FOUNDING: [&str; 7] = [
+    UNLOAD,
+    "host-object-order/pool-dies-before-borrower",
+    "poisoned-context/lock-kept-after-fault",
+    "poisoned-context/unload-throws-after-fault",
+    "freed-while-in-flight/scratch-reused-across-streams",
+    "process-state/probe-creates-context",
+    "version-gate/ifdef-on-enumerator",
+];
 
 fn shipped(name: &str, extension: &str) -> String {
     std::fs::read_to_string(format!("scenarios/{name}.{extension}")).unwrap()
@@ -104,7 +113,7 @@ fn a_changed_snapshot_fails_with_a_diff_until_it_is_blessed() {
     let folder = folder_with_unload();
     folder.write(
         "scenarios/class/unload.snap",
-        shipped(UNLOAD, "snap").replacen("-> 400 INVALID_HANDLE", "-> ok", 1),
+        shipped(UNLOAD, "snap").replacen("-> a stale-handle error", "-> ok", 1),
     );
     folder
         .run(&[])
@@ -225,7 +234,8 @@ fn an_installed_driver_that_fails_is_not_replaced_by_the_simulator() {
     with_driver_in("dead").has_status(2).says("cuInit returned 100 NO_DEVICE").says("backend gpu");
 }
 
-/// Each run checks every log against its snapshot, so all of them have the same logs.
+/// Each run checks every log against its snapshot, so all of them have the same logs. A few runs
+/// take the whole catalogue; `ci/soak` repeats that one.
 #[test]
 fn a_hundred_runs_give_the_same_logs_with_every_core_busy() {
     let (scenarios, done) = (std::path::absolute("scenarios").unwrap(), AtomicBool::new(false));
@@ -238,8 +248,15 @@ fn a_hundred_runs_give_the_same_logs_with_every_core_busy() {
             });
         }
         let folder = Folder::new();
+        let founding = FOUNDING.map(|name| format!("{}/{name}.toml", scenarios.display()));
         let failure = (0..100)
-            .map(|_| folder.run(&[scenarios.to_str().unwrap()]))
+            .map(|run| {
+                if run < 3 {
+                    folder.run(&[scenarios.to_str().unwrap()])
+                } else {
+                    folder.run(&founding.each_ref().map(String::as_str))
+                }
+            })
             .find(|run| run.status != 0);
         done.store(true, Ordering::Relaxed);
         failure

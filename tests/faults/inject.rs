@@ -22,7 +22,7 @@ fn a_fault_reaches_the_destructor(#[case] fault: &str, #[case] answer: &str) {
         .has_status(1)
         .finds(&["error crash-in-teardown"])
         .says(&format!("after cuModuleUnload returned {answer}"))
-        .says("the fault was injected here");
+        .says("the fault was injected");
 }
 
 #[test]

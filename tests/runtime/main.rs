@@ -8,6 +8,7 @@ mod modules;
 mod random_orders;
 #[path = "../support/mod.rs"]
 mod support;
+mod sweep;
 mod tensor_maps;
 
 use cudarc::driver::CudaContext;

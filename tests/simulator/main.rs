@@ -1,5 +1,6 @@
 //! The simulator answers as the driver does.
 
+mod api;
 mod clients;
 mod recordings;
 mod states;

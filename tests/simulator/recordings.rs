@@ -4,7 +4,7 @@ use crate::support::Folder;
 
 #[test]
 fn every_recorded_sequence_agrees() {
-    for name in ["sequences.txt"] {
+    for name in ["sequences.txt", "wide-sequences.txt"] {
         let path = std::path::absolute(format!("tests/data/h100/{name}")).unwrap();
         Folder::new().cuexit(&["conform", path.to_str().unwrap()]).has_status(0);
     }

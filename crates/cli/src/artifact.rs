@@ -13,7 +13,7 @@ use cuexit_scenario::format::Story;
 use serde::{Deserialize, Serialize};
 
 use crate::render::{self, shell_line};
-use crate::report::{Exit, Finding};
+use crate::report::{self, Exit, Finding};
 use crate::session::Session;
 use crate::status::Fatal;
 use crate::timeline::Timeline;
@@ -61,7 +61,7 @@ pub enum Subject {
 
 impl Subject {
     fn of_job(job: &Job) -> Subject {
-        let words = job.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        let words = report::words(&job.command);
         let directory = std::path::absolute(job.directory.as_deref().unwrap_or(".".as_ref()));
         Subject::Command { words, directory: directory.unwrap_or_default() }
     }

@@ -56,6 +56,8 @@ pub struct Case {
     pub not_judged: bool,
     pub title: String,
     pub path: String,
+    /// The child that played it.
+    pub command: Vec<String>,
     pub exit: Option<Exit>,
     pub seconds: Option<f64>,
     pub findings: Vec<Finding>,
@@ -87,15 +89,14 @@ pub struct Process {
     pub calls: u64,
 }
 
+pub fn words(command: &[std::ffi::OsString]) -> Vec<String> {
+    command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+}
+
 impl Program {
-    pub fn new(
-        command: &[std::ffi::OsString],
-        run: &Run,
-        findings: &[Diagnosis],
-        suppressed: u64,
-    ) -> Program {
+    pub fn new(run: &Run, findings: &[Diagnosis], suppressed: u64) -> Program {
         Program {
-            command: command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+            command: words(&run.command),
             exit: Exit::of(&run.outcome),
             seconds: run.elapsed.as_secs_f64(),
             findings: findings.iter().map(Finding::of).collect(),

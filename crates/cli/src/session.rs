@@ -50,7 +50,8 @@ impl Session {
         let waiting = |why: &str| errln!("cuexit: waiting for a GPU: {why}");
         let gpus = match backend {
             Backend::Gpu { .. } if devices > 0 => {
-                Some(Gpus::take(&own_executable()?, devices, waiting)?)
+                let taken = Gpus::take(&own_executable()?, devices, waiting);
+                Some(taken.map_err(|why| format!("{why} (backend gpu); see `cuexit doctor`"))?)
             }
             _ => None,
         };

@@ -40,7 +40,7 @@ pub fn play(player: &mut Player, seed: u64) {
         let op = op.unwrap_or(deck[random.usize(..deck.len())]);
         let names: Option<Vec<_>> =
             op.named_args().map(|arg| random.choice(state.choices(op, arg, number))).collect();
-        if let Some(names) = names.filter(|_| state.allows(op)) {
+        if let Some(names) = names.filter(|names| state.allows(op, names)) {
             let step = player.step(op, names);
             failures = match step.code {
                 Code::INVALID_CONTEXT | Code::CONTEXT_IS_DESTROYED => failures + 1,
@@ -54,7 +54,35 @@ pub fn play(player: &mut Player, seed: u64) {
 }
 
 impl State {
-    fn allows(&self, op: &Op) -> bool {
+    /// The context in which a step with these handles runs.
+    fn context_for(&self, names: &[String]) -> Option<&String> {
+        let stream =
+            self.handles.iter().find(|it| it.name.starts_with('s') && names.contains(&it.name));
+        stream.map(|it| &it.context).or(self.stack.last())
+    }
+
+    fn allows(&self, op: &Op, names: &[String]) -> bool {
+        // Freeing memory waits only for its own context, so another one's work could outlast it.
+        let is_foreign = |it: &Handle| {
+            it.name.starts_with('m')
+                && !it.stale
+                && names.contains(&it.name)
+                && self.context_for(names).is_some_and(|own| *own != it.context)
+        };
+        let graph = self
+            .handles
+            .iter()
+            .find(|it| it.name.starts_with(['g', 'x']) && names.contains(&it.name));
+        if graph.is_some_and(|it| self.context_for(names).is_some_and(|own| *own != it.context))
+            && !op.name.ends_with("destroy")
+        {
+            return false;
+        }
+        if ["memset", "memset_sync", "copy", "upload"].contains(&op.name)
+            && self.handles.iter().any(is_foreign)
+        {
+            return false;
+        }
         let is_birth = op.name == "ctx_create" || op.name == "retain" && self.retains == 0;
         !is_birth || self.lives < MAX_CONTEXT_LIVES
     }
@@ -123,15 +151,7 @@ impl State {
             match arg {
                 Arg::New('g') if capture.as_ref().is_none_or(|it| !it.1) => {}
                 Arg::New(_) | Arg::Page if self.handles.iter().all(|it| it.name != *name) => {
-                    let stream = self
-                        .handles
-                        .iter()
-                        .find(|it| it.name.starts_with('s') && step.names.contains(&it.name));
-                    let context = stream
-                        .map(|it| &it.context)
-                        .or(self.stack.last())
-                        .cloned()
-                        .unwrap_or_default();
+                    let context = self.context_for(&step.names).cloned().unwrap_or_default();
                     self.handles.push(Handle { name: name.clone(), context, stale: false });
                 }
                 Arg::End('m' | 'h' | 'r') => {

@@ -88,7 +88,15 @@ impl Diagnosis {
     /// Keeps the repeat that explains most.
     fn absorb(&mut self, repeat: Diagnosis) {
         let count = self.count + repeat.count;
-        if repeat.locations.len() > self.locations.len() {
+        let worth = |it: &Diagnosis| {
+            (
+                it.locations.len(),
+                it.offending_call()
+                    .and_then(|it| it.call)
+                    .is_some_and(|call| call.role().is_release()),
+            )
+        };
+        if worth(&repeat) > worth(self) {
             *self = repeat;
         }
         self.count = count;
@@ -104,8 +112,19 @@ pub fn diagnose(
     let (mut list, mut by_cause, mut suppressed) = (Vec::<Diagnosis>::new(), HashMap::new(), 0);
     for (index, process) in run.processes.iter().enumerate() {
         for finding in &process.judgement.findings {
-            let injected = process.judgement.injections.iter().map(|(_, place)| place);
-            let injected = injected.filter(|_| finding.rule.holds_under_injection());
+            let mut locations: Vec<_> =
+                finding.places.iter().map(|it| Location::of(it, symbolizer)).collect();
+            for (_, place) in
+                process.judgement.injections.iter().filter(|_| finding.rule.holds_under_injection())
+            {
+                match locations
+                    .iter_mut()
+                    .find(|it| (it.call, it.phase, it.nth) == (place.call, place.phase, place.nth))
+                {
+                    Some(same) => same.label += ", where the fault was injected",
+                    None => locations.push(Location::of(place, symbolizer)),
+                }
+            }
             let diagnosis = Diagnosis {
                 process: index,
                 rule: finding.rule,
@@ -114,12 +133,7 @@ pub fn diagnose(
                 phase: finding.phase,
                 pid: process.pid,
                 count: finding.count,
-                locations: finding
-                    .places
-                    .iter()
-                    .chain(injected)
-                    .map(|it| Location::of(it, symbolizer))
-                    .collect(),
+                locations,
             };
             if is_suppressed(&diagnosis) {
                 suppressed += diagnosis.count;

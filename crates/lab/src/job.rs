@@ -105,6 +105,7 @@ impl fmt::Display for Outcome {
 
 #[derive(Debug)]
 pub struct Run {
+    pub command: Vec<OsString>,
     pub outcome: Outcome,
     /// Those that made a CUDA call. A process that calls `exec` may be here twice.
     pub processes: Vec<ProcessReport>,

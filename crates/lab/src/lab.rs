@@ -23,7 +23,7 @@ pub struct Lab {
 
 impl Lab {
     /// Where in the payload the stand-ins for cudart are.
-    pub const STAND_INS: &str = "sim";
+    const STAND_INS: &str = "sim";
 
     /// From here on this process catches the signals that would end it, and adopts orphans.
     pub fn open(backend: Backend, payload: &Payload) -> Result<Lab, Error> {
@@ -70,8 +70,14 @@ impl Lab {
         let mut watch = Watch { job, child, logs, output, observer, start, drains, verdict: None };
         let outcome = watch.until_done()?;
         let (processes, output) = (watch.logs.into_reports(), watch.output.into_text());
-        let mut run =
-            Run { outcome, processes, output, elapsed: start.elapsed(), never_fired: Vec::new() };
+        let mut run = Run {
+            command: job.command.clone(),
+            outcome,
+            processes,
+            output,
+            elapsed: start.elapsed(),
+            never_fired: Vec::new(),
+        };
         let faults = job.faults.iter().flatten().enumerate();
         let missed = faults.filter(|(index, _)| run.injections().all(|(fired, _)| fired != index));
         run.never_fired = missed.map(|(_, fault)| *fault).collect();
@@ -88,7 +94,7 @@ impl Lab {
         // The preload beats an RPATH, and the search path serves `dlopen("libcuda.so")`.
         if self.backend == Backend::Sim {
             let stand_ins = self.folder.join(Lab::STAND_INS);
-            for major in CUDART_MAJORS {
+            for major in CUDART_MAJORS.into_iter().rev() {
                 prepend("LD_PRELOAD", stand_ins.join(format!("libcudart.so.{major}")).into());
             }
             prepend("LD_LIBRARY_PATH", stand_ins.into());

@@ -23,7 +23,7 @@ const SYSTEM_OBJECTS: [&str; 9] = [
     "libffi",
 ];
 /// Source that the user did not write, by part of its path.
-const SYSTEM_SOURCES: [&str; 9] = [
+const SYSTEM_SOURCES: [&str; 10] = [
     "/rustc/",
     "/rustlib/",
     "/registry/src/",
@@ -33,6 +33,7 @@ const SYSTEM_SOURCES: [&str; 9] = [
     "/cuda_runtime",
     "/lib/python3",
     "<frozen ",
+    "<shim>",
 ];
 const RUNTIME_FUNCTIONS: [&str; 8] =
     ["std::", "core::", "alloc::", "__cuda", "libcudart_static", "__rust", "_start", "ffi_"];
@@ -76,8 +77,10 @@ impl SourceFrame {
     }
 
     pub fn is_in_system_object(&self) -> bool {
-        self.object_name()
-            .is_some_and(|name| SYSTEM_OBJECTS.iter().any(|start| name.starts_with(start)))
+        self.is_interpreter()
+            || self
+                .object_name()
+                .is_some_and(|name| SYSTEM_OBJECTS.iter().any(|start| name.starts_with(start)))
     }
 
     /// Whether it is part of a runtime, or of a package that was installed.

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cuexit_lab::{Backend, Lab, content_hash, find_program};
+use cuexit_lab::{Lab, content_hash, find_program};
 
 pub enum BuildError {
     ToolMissing(String),
@@ -61,9 +61,6 @@ pub fn prepare(lab: &Lab, file: &Path, as_library: bool) -> Result<Vec<OsString>
     let mut command = Command::new(tool);
     command.args(flags).args(as_library.then_some("-shared")).arg("-g").arg(&file);
     command.arg("-I").arg(lab.folder().join("include")).arg("-L").arg(lab.folder());
-    if lab.backend == Backend::Sim {
-        command.arg("-L").arg(lab.folder().join(Lab::STAND_INS));
-    }
     let sources: io::Result<Vec<_>> = with_headers(&file).iter().map(std::fs::read).collect();
     let hash = content_hash((format!("{command:?}"), sources.map_err(failed)?));
     let built = lab.folder().join(format!("program-{hash}"));

@@ -43,7 +43,7 @@ pub fn check(world: &World, open: &[Made], ending: &Ending, findings: &mut Findi
                 .message(format!(
                     "the process exited 0 after a device fault, {code}, that only clean-up saw"
                 ))
-                .place(format!("{name} returned the fault here"), fault.site);
+                .place(format!("{name} returned it here"), fault.site);
         });
     }
 

@@ -165,6 +165,12 @@ impl World {
     }
 
     pub fn has_open_call(&self) -> bool {
-        self.threads.values().any(|thread| !thread.open_calls.is_empty())
+        // A signal handler may have called `exit` from inside one, which then never returns.
+        let is_abandoned =
+            |site: Site| site.thread == self.exiting_thread && site.phase == Phase::Running;
+        self.threads
+            .values()
+            .flat_map(|thread| &thread.open_calls)
+            .any(|call| !is_abandoned(call.site))
     }
 }

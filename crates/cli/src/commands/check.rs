@@ -57,10 +57,8 @@ pub fn judge(
     let (findings, suppressed) = diagnose(&run, &mut Symbolizer::default(), |it| {
         suppressions.iter().any(|rule| rule.matches(it))
     });
-    let (mut program, passed_through) = (
-        Program::new(&job.command, &run, &findings, suppressed),
-        run.processes.is_empty() && allow_no_cuda,
-    );
+    let (mut program, passed_through) =
+        (Program::new(&run, &findings, suppressed), run.processes.is_empty() && allow_no_cuda);
     if run.processes.is_empty() {
         program.not_judged = (!allow_no_cuda).then(|| NO_CALLS.into());
     }

@@ -10,7 +10,7 @@ use cuexit_scenario::{Failure, Selected, Settings, Status, VariantResult, run_su
 use crate::args::RunArgs;
 use crate::artifact::Artifact;
 use crate::render::{self, KERNELS_SKIPPED, outln, suite};
-use crate::report::{Case, Exit, Finding, Report, Verdict};
+use crate::report::{self, Case, Exit, Finding, Report, Verdict};
 use crate::session::{self, Session};
 use crate::status::{self, ALL_WELL, FAILED, Fatal, NOT_JUDGED};
 use crate::timeline::Timeline;
@@ -157,6 +157,7 @@ fn case(result: VariantResult<'_>, findings: &[Diagnosis], details: &str, args: 
         not_judged: matches!(result.status, Status::Failed(Failure::NotJudged(_))),
         title: result.scenario.title.clone(),
         path: result.scenario.path.to_string_lossy().into_owned(),
+        command: run.map(|run| report::words(&run.command)).unwrap_or_default(),
         exit: run.map(|run| Exit::of(&run.outcome)),
         seconds: run.map(|run| run.elapsed.as_secs_f64()),
         findings: findings.iter().map(Finding::of).collect(),

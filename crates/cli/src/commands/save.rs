@@ -43,7 +43,10 @@ pub fn save(folder: &Path, job: &Job, failure: &Failure) -> Result<PathBuf, Fata
 
     let ending = match &failure.run.outcome {
         Outcome::Signalled(number) => ("signal", Outcome::signal_name(*number).into()),
-        Outcome::Hung { blocked_on } => ("hang", blocked_on.as_str().into()),
+        // A lock file's name may differ from run to run.
+        Outcome::Hung { blocked_on } => {
+            ("hang", blocked_on.split(" of ").next().unwrap_or_default().into())
+        }
         _ => ("exit", "any".into()),
     };
     let errors: BTreeSet<_> = failure

@@ -44,10 +44,8 @@ pub fn sweep(args: &SweepArgs) -> Result<u8, Fatal> {
     })?;
     bar.finish_and_clear();
 
-    let (mut program, coverage) = (
-        Program::new(&job.command, &swept.first_run, &swept.findings, swept.suppressed),
-        coverage(&swept),
-    );
+    let (mut program, coverage) =
+        (Program::new(&swept.first_run, &swept.findings, swept.suppressed), coverage(&swept));
     let saved = print_findings(&session, &job, &swept, args, &mut program);
     program.not_judged = program.not_judged.or(why_not_judged(&swept, &coverage));
     let status = signals::interrupted_by()

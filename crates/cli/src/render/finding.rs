@@ -84,12 +84,10 @@ fn add_location<'a>(mut group: Group<'a>, location: &'a Location, labelled: bool
     }
     // The library that made the call on the user's behalf, then the user's own callers.
     let named = |frame: &&SourceFrame| frame.function.is_some() && !frame.is_language_runtime();
-    let inner = location.frames[..own]
-        .iter()
-        .rev()
-        .filter(named)
-        .filter(|it| it.function.as_deref() != location.call.map(|call| call.name()))
-        .take(1);
+    let is_the_call =
+        |frame: &SourceFrame| frame.function.as_deref() == location.call.map(|call| call.name());
+    let mut library = location.frames[..own].iter().filter(named).filter(|it| !is_the_call(it));
+    let (entry, innermost) = (library.next_back(), library.next().filter(|_| labelled));
     let outer = location.frames[own + 1..]
         .iter()
         // Where nothing is the user's own, even a container's destructor says whose object it was.
@@ -98,10 +96,10 @@ fn add_location<'a>(mut group: Group<'a>, location: &'a Location, labelled: bool
                 && !(if frame.is_system() { it.is_in_system_object() } else { it.is_system() })
         })
         .take(CALLERS[usize::from(!labelled)]);
-    let lines = (!shown)
-        .then_some(("at", frame))
+    let lines = [("in", innermost), ("through", entry), ("at", (!shown).then_some(frame))];
+    let lines = lines
         .into_iter()
-        .chain(inner.map(|it| ("through", it)))
+        .filter_map(|(name, frame)| Some((name, frame?)))
         .chain(outer.map(|it| ("called by", it)));
     group.elements(lines.map(|(name, frame)| Level::NOTE.with_name(name).message(describe(frame))))
 }

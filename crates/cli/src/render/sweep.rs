@@ -7,8 +7,8 @@ const EXAMPLES: usize = 3;
 
 pub fn coverage(it: &Coverage) -> String {
     let mut text = format!(
-        "{} run, at {} of {} from {}: {} handled, {} failed",
-        count(it.planned.saturating_sub(it.not_run), "fault"),
+        "{} planned, at {} of {} from {}: {} handled, {} failed",
+        count(it.planned, "fault"),
         it.calls_struck,
         count(it.calls, "call"),
         count(it.sites, "call site"),

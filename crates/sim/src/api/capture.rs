@@ -119,6 +119,10 @@ impl Driver {
 
     fn finish_capture(&mut self, id: Handle) -> Option<Capture> {
         let capture = self.captures.remove(&id)?;
+        // Only the captured calls could name it before a launch.
+        for address in self.graphs.get(&id).into_iter().flat_map(Graph::allocations) {
+            self.memory.allocations.remove(&address);
+        }
         for stream in capture.streams.keys() {
             self.streams.entry(*stream).and_modify(|stream| stream.capture = None);
         }

@@ -6,6 +6,7 @@ use cuexit_calls::{Call, Code};
 use rustc_hash::FxHashMap;
 
 use crate::abi::{In, Out};
+use crate::address_space::is_device_address;
 use crate::api::context_options::Options;
 use crate::api::stale::History;
 use crate::driver::{Driver, Handle, Outcome, Owner, Stop, require, thread};
@@ -85,7 +86,13 @@ impl Driver {
     /// Handles of a dead context stay in their tables, to answer as the driver's stale ones do.
     fn end_life(&mut self, handle: Handle) -> Outcome {
         let owner = Owner { context: handle, life: self.contexts[&handle].life };
-        self.run_all(Some(owner))?;
+        // Other contexts may have work for its host pages, which go with it.
+        let has_host_pages = self
+            .memory
+            .allocations
+            .iter()
+            .any(|(address, it)| it.owner == Some(owner) && !is_device_address(*address));
+        self.run_all((!has_host_pages).then_some(owner))?;
         self.abandon_captures(owner);
         let owned = self.memory.allocations.iter().filter(|(_, it)| it.owner == Some(owner));
         // Highest first, so that the next context gets the same addresses in the same order.

@@ -30,7 +30,7 @@ impl Driver {
 }
 
 pub fn flags(driver: &mut Driver, out: Out<u32>) -> Outcome {
-    out.set(driver.current_options()?.flags)
+    out.set(driver.options(driver.known_context(0)?)?.flags)
 }
 
 pub fn set_flags(driver: &mut Driver, flags: u32) -> Outcome {

@@ -81,8 +81,9 @@ pub fn destroy(driver: &mut Driver, handle: Handle) -> Outcome {
 pub fn record(driver: &mut Driver, handle: Handle, stream: Handle) -> Outcome {
     let (stream, owner) = driver.stream(stream)?;
     let event = driver.event(handle)?;
+    let capture = driver.capture_of(stream)?;
     require(event.owner == owner, Code::INVALID_HANDLE)?;
-    let record = match driver.capture_of(stream)? {
+    let record = match capture {
         Some(capture) => {
             Record::Captured { capture, after: driver.frontier(capture, stream).to_vec() }
         }

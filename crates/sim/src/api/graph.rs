@@ -82,6 +82,14 @@ impl Graph {
         Ok(order)
     }
 
+    /// The memory that it allocates when it runs.
+    pub fn allocations(&self) -> impl Iterator<Item = u64> {
+        let work = self.nodes.iter().flat_map(|node| &node.work);
+        work.filter_map(
+            |it| if let Work::Allocate { address, .. } = it { Some(*address) } else { None },
+        )
+    }
+
     pub fn work(&self) -> Result<Vec<Work>, Stop> {
         Ok(self.sorted()?.into_iter().flat_map(|node| node.work).collect())
     }
@@ -128,6 +136,7 @@ impl Driver {
 
     fn executable_from(&mut self, graph: Handle) -> Result<Graph, Stop> {
         let owner = self.current()?;
+        self.check_not_capturing()?;
         require(!self.captures.contains_key(&graph), Code::ILLEGAL_STATE)?;
         let graph = self.graph(graph)?;
         let (nodes, user_objects) = (graph.sorted()?, graph.user_objects.clone());

@@ -84,15 +84,16 @@ impl Driver {
 
     /// Waits for the allocation's context first. Pool memory has none, so its free does not wait.
     pub fn free_now(&mut self, address: u64, kinds: &[Kind], unknown: Code) -> Outcome {
-        self.check_current_if_any()?;
         self.check_not_capturing()?;
+        self.check_current_if_any()?;
         if address == 0 {
             return Ok(());
         }
         let allocation = self.memory.allocations.get(&address);
         let allocation = allocation.filter(|it| it.usable && kinds.contains(&it.kind));
         if let Some(owner) = allocation.ok_or(unknown)?.owner {
-            self.run_all(Some(owner))?;
+            // Host pages go for good, so no context may still have work for them.
+            self.run_all(is_device_address(address).then_some(owner))?;
             self.check_usable(owner)?;
         }
         self.remove_allocation(address);

@@ -59,6 +59,7 @@ impl Properties {
 }
 
 pub fn create(driver: &mut Driver, out: Out<Handle>, properties: In<Properties>) -> Outcome {
+    driver.check_not_capturing()?;
     let (device, handle) = (properties.get()?.device(driver)?, driver.new_handle());
     out.set(handle)?;
     driver.pools.insert(handle, Pool::new(device));
@@ -66,6 +67,7 @@ pub fn create(driver: &mut Driver, out: Out<Handle>, properties: In<Properties>)
 }
 
 pub fn destroy(driver: &mut Driver, pool: Handle) -> Outcome {
+    driver.check_not_capturing()?;
     let is_default = driver.devices.iter().any(|device| device.default_pool == pool);
     require(!is_default && driver.pools.remove(&pool).is_some(), Code::INVALID_VALUE)?;
     let users = driver.devices.iter_mut().filter(|device| device.current_pool == pool);

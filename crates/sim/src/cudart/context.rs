@@ -1,7 +1,7 @@
 //! The runtime's life in a process, and the primary contexts that it starts when they are needed.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use cuexit_calls::{Call, Code};
@@ -11,6 +11,7 @@ use crate::abi::Out;
 use crate::driver::{Handle, Outcome, Stop, require};
 
 static STARTED: OnceLock<DriverCall> = OnceLock::new();
+static DEVICES: AtomicI32 = AtomicI32::new(0);
 static UNLOADED: AtomicBool = AtomicBool::new(false);
 /// The primary context of each device on which the runtime holds a reference.
 static RETAINED: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
@@ -18,11 +19,6 @@ static RETAINED: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
 thread_local! {
     /// Used only while the thread has no context.
     static DEVICE: Cell<i32> = const { Cell::new(0) };
-}
-
-/// What every call gives from now on, if anything.
-pub fn error_of_process() -> Option<Code> {
-    UNLOADED.load(Ordering::Relaxed).then_some(Code::DEINITIALIZED)
 }
 
 /// Registered after `cuInit`, so it runs just before the driver's shutdown. A static that was built
@@ -38,9 +34,10 @@ extern "C" fn unload() {
 
 impl Runtime {
     pub fn start(&self) -> Outcome {
-        error_of_process().map_or(Ok(()), Err)?;
+        require(!UNLOADED.load(Ordering::Relaxed), Code::DEINITIALIZED)?;
         if STARTED.get().is_none() {
             self.driver(Call::cuInit, [0])?;
+            DEVICES.store(self.get(Call::cuDeviceGetCount, [0; 3])?, Ordering::Relaxed);
             if STARTED.set(self.driver).is_ok() {
                 // SAFETY: a plain function.
                 unsafe { libc::atexit(unload) };
@@ -87,6 +84,14 @@ impl Runtime {
             _ => Ok(()),
         }
     }
+}
+
+/// Asked once, so it also works after a fork and after shutdown.
+pub fn count_devices(runtime: &mut Runtime, out: Out<i32>) -> Outcome {
+    if DEVICES.load(Ordering::Relaxed) == 0 {
+        out.set(0).and(runtime.start())?;
+    }
+    out.set(DEVICES.load(Ordering::Relaxed))
 }
 
 pub fn device(runtime: &mut Runtime, out: Out<i32>) -> Outcome {

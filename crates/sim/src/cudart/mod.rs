@@ -67,13 +67,10 @@ pub unsafe fn call(
     let runtime = &mut Runtime { call, major, driver };
     match call {
         Call::cudaGetLastError => {
-            return Ok(context::error_of_process()
-                .unwrap_or(LAST_ERROR.replace(Code::SUCCESS))
-                .0
-                .into());
+            return Ok(LAST_ERROR.replace(Code::SUCCESS).0.into());
         }
         Call::cudaPeekAtLastError => {
-            return Ok(context::error_of_process().unwrap_or(LAST_ERROR.get()).0.into());
+            return Ok(LAST_ERROR.get().0.into());
         }
         Call::cudaGetErrorName => return Ok(messages::name(Code(words[0] as u32))),
         Call::cudaGetErrorString => return Ok(messages::text(Code(words[0] as u32))),
@@ -102,13 +99,14 @@ fn serve(runtime: &mut Runtime, words: &[u64; 16]) -> Outcome {
             }
         };
     }
-    // What nvcc's generated code calls, also before `main` and after the runtime has gone.
+    // What nvcc's generated code calls, and what else works after the runtime has gone.
     serve! {
         "cudaRegisterFunction" | "cudaRegisterVar" | "cudaRegisterManagedVar" => code::register_symbol,
         "cudaRegisterFatBinaryEnd" => |_: &mut Runtime| Ok(()),
         "cudaUnregisterFatBinary" => code::unregister_binary,
         "cudaPushCallConfiguration" => code::push_configuration,
         "cudaPopCallConfiguration" => code::pop_configuration,
+        "cudaGetDeviceCount" => context::count_devices,
         "cudaRuntimeGetVersion" => |it: &mut Runtime, out: Out<i32>| out.set(if it.major == 12 { 12090 } else { 13000 }),
     }
     if runtime.call == Call::__cudaGetKernel {

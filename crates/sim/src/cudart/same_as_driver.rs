@@ -8,7 +8,6 @@ use crate::find_call;
 
 /// These differ from the driver's by more than their prefix.
 const RENAMED: &[(&str, &str)] = &[
-    ("cudaGetDeviceCount", "cuDeviceGetCount"),
     ("cudaDeviceGetLimit", "cuCtxGetLimit"),
     ("cudaDeviceSetLimit", "cuCtxSetLimit"),
     ("cudaDeviceGetCacheConfig", "cuCtxGetCacheConfig"),

@@ -173,7 +173,10 @@ pub fn destroy(driver: &mut Driver, handle: Handle) -> Outcome {
     Ok(())
 }
 
-pub fn instantiate(driver: &mut Driver, out: Out<Handle>, graph: Handle) -> Outcome {
+pub fn instantiate(driver: &mut Driver, out: Out<Handle>, graph: Handle, flags: u64) -> Outcome {
+    const AUTO_FREE_AND_DEVICE_LAUNCH: u64 = 1 | 4;
+    require(flags < 16, Code::INVALID_VALUE)?;
+    require(!flags & AUTO_FREE_AND_DEVICE_LAUNCH != 0, Code::INVALID_VALUE)?;
     let handle = driver.new_handle();
     out.set(handle)?;
     let executable = driver.executable_from(graph)?;
@@ -181,14 +184,14 @@ pub fn instantiate(driver: &mut Driver, out: Out<Handle>, graph: Handle) -> Outc
     Ok(())
 }
 
-/// The parameters end with the node that was wrong and a result.
+/// The parameters start with the flags, and end with the node that was wrong and a result.
 pub fn instantiate_with(
     driver: &mut Driver,
     out: Out<Handle>,
     graph: Handle,
     params: Out<u64>,
 ) -> Outcome {
-    let outcome = instantiate(driver, out, graph);
+    let outcome = instantiate(driver, out, graph, params.as_input().get()?);
     params.set_at(2, 0)?;
     params.cast::<u32>().set_at(6, outcome.is_err().into())?;
     outcome

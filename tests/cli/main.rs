@@ -1,6 +1,12 @@
 //! Tests of the `cuexit` binary, from outside.
 
+mod authoring;
+mod damage;
+mod fuzz;
+mod install;
 mod malformed;
+mod parts;
+mod replay;
 mod run;
 mod supervisor;
 #[path = "../support/mod.rs"]

@@ -119,7 +119,7 @@ fn a_changed_snapshot_fails_with_a_diff_until_it_is_blessed() {
         .run(&[])
         .has_status(1)
         .says("-  cuModuleUnload(xqa) -> ok")
-        .says("+  cuModuleUnload(xqa) -> 400")
+        .says("+  cuModuleUnload(xqa) -> a stale-handle error")
         .says("--bless");
     folder.run(&["--bless", "unload:buggy"]).has_status(0).says("1 blessed");
     folder.run(&[]).has_status(0).says("3 passed");

@@ -6,24 +6,8 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rstest::rstest;
 
+use crate::support::programs::scenario;
 use crate::support::{Folder, is_running, wait_until};
-
-/// A scenario whose C program runs `body` after `cuInit`.
-fn scenario(body: &str, expect: &str) -> Folder {
-    let folder = Folder::new();
-    let includes = ["fcntl", "signal", "stdio", "stdlib", "sys/file", "sys/resource", "unistd"]
-        .map(|it| format!("#include <{it}.h>\n"));
-    let note = r#"void note(const char* name) { FILE* f = fopen(name, "w"); fprintf(f, "%d\n", getpid()); fclose(f); }"#;
-    folder.write(
-        "p.c",
-        format!(
-            "{}int cuInit(int);\n{note}\nint main() {{ cuInit(0); {body} }}",
-            includes.concat()
-        ),
-    );
-    folder.write("p.toml", format!("title = 't'\n[buggy]\nprogram = 'p.c'\nexpect = {expect}"));
-    folder
-}
 
 /// Takes a lock, and shares it with a child in the group and a daemon outside it.
 const FAMILY: &str = r#"signal(SIGTERM, SIG_IGN); signal(SIGINT, SIG_IGN);
@@ -109,4 +93,9 @@ fn a_missing_compiler_is_a_skip_and_a_broken_program_is_not_judged() {
     // Nothing was judged, so the run does not pass either.
     folder.finish(output).has_status(2).says("needs `no-such-cc`").says("1 skipped");
     scenario("oops", "{ exit = 0 }").run(&["p.toml"]).has_status(2).says("cannot build");
+}
+
+#[test]
+fn a_real_time_signal_keeps_its_number() {
+    scenario("raise(40);", "{ exit = 0 }").run(&["p.toml"]).has_status(1).says("got [signal 40]");
 }

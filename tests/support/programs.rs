@@ -73,3 +73,43 @@ impl Finished {
         self
     }
 }
+
+impl Folder {
+    /// A command on the `gpu` backend, with a driver that has only enough to describe its devices.
+    pub fn on_mock_gpus(&self, subcommand: &str, devices: usize) -> Command {
+        let driver = self.path("libcuda.so.1");
+        if !driver.exists() {
+            let flags = [
+                "-shared",
+                "-fPIC",
+                "-Wl,-Bsymbolic,-soname,libcuda.so.1",
+                &format!("-DDEVICES={devices}"),
+            ];
+            compile(
+                Command::new("cc").args(flags).arg(source("mock_gpus.c")).arg("-o").arg(&driver),
+            );
+        }
+        let mut command = self.command(subcommand, "gpu");
+        command.env("LD_LIBRARY_PATH", self.path("")).env("CUEXIT_LOCK_DIR", self.path(""));
+        command.env_remove("CUDA_VISIBLE_DEVICES");
+        command
+    }
+}
+
+/// A scenario whose C program runs `body` after `cuInit`.
+pub fn scenario(body: &str, expect: &str) -> Folder {
+    let folder = Folder::new();
+    let includes =
+        ["fcntl", "signal", "stdio", "stdlib", "string", "sys/file", "sys/resource", "unistd"]
+            .map(|it| format!("#include <{it}.h>\n"));
+    let note = r#"void note(const char* name) { FILE* f = fopen(name, "w"); fprintf(f, "%d\n", getpid()); fclose(f); }"#;
+    folder.write(
+        "p.c",
+        format!(
+            "{}int cuInit(int);\n{note}\nint main() {{ cuInit(0); {body} }}",
+            includes.concat()
+        ),
+    );
+    folder.write("p.toml", format!("title = 't'\n[buggy]\nprogram = 'p.c'\nexpect = {expect}"));
+    folder
+}

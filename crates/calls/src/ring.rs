@@ -2,7 +2,8 @@
 //!
 //! A writer reserves words by advancing `HEAD`, fills them, and stores the record's header last.
 //! The header is stamped with its own position, so the reader can tell a finished record from old
-//! data without clearing anything, and can find the next record after one that was torn.
+//! data without clearing anything, and can find the next record after one that was torn. It also
+//! holds a checksum, since the program can write to this memory too.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -12,10 +13,17 @@ use crate::{Event, Operand};
 // Each control word has its own cache lines.
 const HEAD: usize = 0;
 const TAIL: usize = 16;
+/// Beside `HEAD`, so that what overwrites one overwrites both. The reader clears it to give up.
+const GUARD: usize = HEAD + 1;
+const INTACT: u64 = u64::from_le_bytes(*b"cuexit\0\x01");
 const DRAIN: usize = 32;
 const DATA: usize = 512;
 const CAPACITY: u64 = 1 << 18;
+/// A header is `stamp | checksum | length`.
+const STAMP_MASK: u64 = u64::MAX << 32;
+const CHECKSUM_MASK: u64 = 0xffff << 16;
 const LEN_MASK: u64 = 0xffff;
+const MIX: u64 = 0x9e37_79b9_7f4a_7c15;
 /// The reader frees space in steps, to keep the writers' copy of `TAIL` in their caches.
 const RELEASE_STEP: u64 = 4096;
 
@@ -47,7 +55,24 @@ fn word(memory: &Memory, position: u64) -> &AtomicU64 {
 }
 
 fn stamp(position: u64) -> u64 {
-    position.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15) & !LEN_MASK
+    position.wrapping_add(1).wrapping_mul(MIX) & STAMP_MASK
+}
+
+fn add_to_sum(sum: u64, value: u64) -> u64 {
+    sum.rotate_left(7) ^ value
+}
+
+fn checksum(sum: u64) -> u64 {
+    sum.wrapping_mul(MIX) >> 32 & CHECKSUM_MASK
+}
+
+/// Makes zeroed memory an empty log.
+pub fn prepare(memory: &Memory) {
+    memory[GUARD].store(INTACT, Release);
+}
+
+fn is_intact(memory: &Memory) -> bool {
+    memory[GUARD].load(Relaxed) == INTACT
 }
 
 /// Appends an event. While the log is full it calls `wait`, and drops the event if that says false.
@@ -57,16 +82,16 @@ pub fn write(memory: &Memory, event: &Event<'_>, mut wait: impl FnMut() -> bool)
     event.encode(&mut |_| len += 1);
     let start = memory[HEAD].fetch_add(len, Relaxed);
     while start.wrapping_add(len).wrapping_sub(memory[TAIL].load(Acquire)) > CAPACITY {
-        if !wait() {
+        if !is_intact(memory) || !wait() {
             return;
         }
     }
-    let mut position = start;
+    let (mut position, mut sum) = (start, len);
     event.encode(&mut |value| {
-        position = position.wrapping_add(1);
+        (position, sum) = (position.wrapping_add(1), add_to_sum(sum, value));
         word(memory, position).store(value, Relaxed);
     });
-    word(memory, start).store(stamp(start) | len, Release);
+    word(memory, start).store(stamp(start) | checksum(sum) | len, Release);
 }
 
 #[derive(Default)]
@@ -78,16 +103,20 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Hands over the finished records, one lap's worth at most. Returns whether there were any.
+    /// Hands over the finished records, one lap's worth at most, and none after damage. Returns
+    /// whether there were any.
     pub fn drain(&mut self, memory: &Memory, mut sink: impl FnMut(&Event<'_>)) -> bool {
         let start = self.position;
         let mut released = start;
         while let Some(len) = record_len(memory, self.position)
             && self.position - start < CAPACITY
+            && !self.damaged
         {
             self.words.clear();
             self.words.extend((1..len).map(|i| word(memory, self.position + i).load(Relaxed)));
-            match Event::decode(&self.words, &mut self.operands) {
+            let is_whole = word(memory, self.position).load(Relaxed) & CHECKSUM_MASK
+                == checksum(self.words.iter().copied().fold(len, add_to_sum));
+            match Event::decode(&self.words, &mut self.operands).filter(|_| is_whole) {
                 Some(event) => sink(&event),
                 None => self.damaged = true,
             }
@@ -99,6 +128,10 @@ impl Reader {
         }
         if self.position != released {
             memory[TAIL].store(self.position, Release);
+        }
+        self.damaged |= !is_intact(memory);
+        if self.damaged {
+            memory[GUARD].store(0, Relaxed);
         }
         self.position != start
     }
@@ -119,7 +152,7 @@ impl Reader {
         self.damaged |= skipped > LEN_MASK;
         self.position = next.unwrap_or(self.position);
         memory[TAIL].store(self.position, Release);
-        next.is_some()
+        next.is_some() && !self.damaged
     }
 
     /// Whether something other than the shim has written to the log.
@@ -130,7 +163,7 @@ impl Reader {
 
 fn record_len(memory: &Memory, position: u64) -> Option<u64> {
     let header = word(memory, position).load(Acquire);
-    (header & !LEN_MASK == stamp(position) && header & LEN_MASK != 0).then_some(header & LEN_MASK)
+    (header & STAMP_MASK == stamp(position) && header & LEN_MASK != 0).then_some(header & LEN_MASK)
 }
 
 #[cfg(test)]
@@ -140,7 +173,9 @@ mod tests {
 
     fn memory() -> Box<Memory> {
         let words: Box<[_]> = (0..DATA + CAPACITY as usize).map(|_| AtomicU64::new(0)).collect();
-        words.try_into().unwrap()
+        let memory: Box<Memory> = words.try_into().unwrap();
+        prepare(&memory);
+        memory
     }
 
     fn tokens(reader: &mut Reader, memory: &Memory) -> Vec<u64> {

@@ -83,7 +83,7 @@ macro_rules! kinds {
         pub enum Kind { $($(#[$doc])* $kind,)* }
 
         impl Kind {
-            pub(crate) const ALL: &[Kind] = &[$(Kind::$kind),*];
+            pub const ALL: &[Kind] = &[$(Kind::$kind),*];
 
             pub fn noun(self) -> &'static str {
                 match self { $(Kind::$kind => $noun,)* }

@@ -21,6 +21,9 @@ pub struct Report {
     /// How many variants there are in all parts together.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selected: Option<usize>,
+    /// A hash of their names, which parts of one run share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selection: Option<String>,
     #[serde(flatten)]
     pub program: Option<Program>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{AccessFlags, access, geteuid};
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::Error;
 
@@ -32,11 +33,25 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
     if fs::symlink_metadata(path).is_ok_and(|existing| !existing.is_file()) {
         return fs::write(path, contents);
     }
+    Ok(draft(path, contents)?.persist(path).map(drop)?)
+}
+
+/// A file beside `path`, to take its name once it is whole.
+fn draft(path: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
     let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut file =
         tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    file.write_all(contents)?;
-    Ok(file.persist(path).map(drop)?)
+    file.as_file_mut().write_all(contents)?;
+    Ok(file)
+}
+
+/// Moves a file into the cache, unless another run was first. That one's copy may be in use, and a
+/// process that opened both copies of the shim would have two.
+pub fn publish(fresh: TempPath, to: &Path) -> io::Result<()> {
+    match fresh.persist_noclobber(to) {
+        Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => Err(failed.error),
+        _ => Ok(()),
+    }
 }
 
 /// What the binary carries, and children need as files.
@@ -85,16 +100,19 @@ fn install_in(root: &Path, payload: &Payload) -> io::Result<PathBuf> {
     let folder = root.join(payload.version);
     for (name, contents) in payload.files {
         let file = folder.join(name);
-        if !fs::metadata(&file).is_ok_and(|existing| existing.len() == contents.len() as u64) {
-            fs::create_dir_all(file.parent().unwrap_or(&folder))?;
-            // Linkers and cudarc ask for the name with no version. Another run may have made it.
-            if let Some((stem, _)) = name.split_once(".so.") {
-                let _ = symlink(
-                    file.file_name().unwrap_or_default(),
-                    folder.join(format!("{stem}.so")),
-                );
+        match fs::metadata(&file) {
+            Ok(existing) if existing.len() == contents.len() as u64 => {}
+            // A power cut can leave it short.
+            Ok(_) => write_atomically(&file, contents)?,
+            Err(_) => {
+                fs::create_dir_all(file.parent().unwrap_or(&folder))?;
+                publish(draft(&file, contents)?.into_temp_path(), &file)?;
             }
-            write_atomically(&file, contents)?;
+        }
+        // Linkers and cudarc ask for the name with no version. It is usually there already.
+        if let Some((stem, _)) = name.split_once(".so.") {
+            let _ =
+                symlink(file.file_name().unwrap_or_default(), folder.join(format!("{stem}.so")));
         }
     }
     Ok(folder)

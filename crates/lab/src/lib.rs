@@ -22,7 +22,7 @@ mod symbols;
 pub use backend::{Backend, BackendChoice};
 pub use diagnosis::{Cause, Diagnosis, Location, diagnose};
 pub use error::Error;
-pub use files::{Payload, content_hash, find_program, install, write_atomically};
+pub use files::{Payload, content_hash, find_program, install, publish, write_atomically};
 pub use job::{Job, Mode, Observer, Outcome, ProcessReport, Run};
 pub use lab::Lab;
 pub use parallel::{Partition, in_parallel};

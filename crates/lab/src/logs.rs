@@ -146,14 +146,9 @@ impl Logs {
         self.read(observer);
         let mut log = self.open.remove(position);
         let older = &self.open[..position];
-        while log.read(older, observer) || log.reader.skip_torn(memory(&log.memory)) {
-            if log.reader.is_damaged() {
-                break;
-            }
-        }
-        if log.reader.is_damaged() {
-            log.checker.give_up("the program overwrote its event log");
-        }
+        while log.read(older, observer) || log.reader.skip_torn(memory(&log.memory)) {}
+        // It may have just found the damage.
+        log.read(older, observer);
         let parent = parent_of(&log.checker, older);
         let judgement = log.checker.finish(&log.verdict.unwrap_or(ending), parent);
         self.finished.push((log.index, ProcessReport { pid: log.pid, judgement }));
@@ -185,10 +180,14 @@ impl Logs {
 
 impl Log {
     fn read(&mut self, older: &[Log], observer: &mut dyn Observer) -> bool {
-        self.reader.drain(memory(&self.memory), |event| {
+        let any = self.reader.drain(memory(&self.memory), |event| {
             observer.event(self.index, event);
             self.checker.feed(event, parent_of(&self.checker, older));
-        })
+        });
+        if self.reader.is_damaged() {
+            self.checker.give_up("the program overwrote its event log");
+        }
+        any
     }
 }
 

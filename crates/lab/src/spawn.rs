@@ -12,7 +12,7 @@ use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigHandler, Signal, kill, killpg, signal};
-use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};
+use nix::sys::wait::waitpid;
 use nix::unistd::{self, ForkResult, Pid};
 
 use crate::{Error, Outcome, procfs};
@@ -89,12 +89,17 @@ impl Child {
     }
 
     pub fn outcome(&self) -> Option<Outcome> {
-        let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
-        match waitid(Id::Pid(self.pid), flags) {
-            Ok(WaitStatus::Exited(_, status)) => Some(Outcome::Exited(status as u8)),
-            Ok(WaitStatus::Signaled(_, signal, _)) => Some(Outcome::Signalled(signal as i32)),
-            // nix has no name for a real-time signal.
-            Err(Errno::EINVAL) => Some(Outcome::Signalled(libc::SIGRTMIN())),
+        let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+        // SAFETY: a zeroed `siginfo_t` is valid, and stays so while the child runs. nix's wrapper
+        // has no name for a real-time signal.
+        let (how, number) = unsafe {
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            libc::waitid(libc::P_PID, self.pid.as_raw() as u32, &mut info, flags);
+            (info.si_code, info.si_status())
+        };
+        match how {
+            libc::CLD_EXITED => Some(Outcome::Exited(number as u8)),
+            libc::CLD_KILLED | libc::CLD_DUMPED => Some(Outcome::Signalled(number)),
             _ => None,
         }
     }

@@ -5,12 +5,18 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::format::{Problem, Scenario, closest};
+use crate::format::{Problem, Scenario, Variant, closest};
 
 pub struct Selected {
     pub scenario: Scenario,
     /// Indexes of the variants to run.
     pub variants: BTreeSet<usize>,
+}
+
+impl Selected {
+    pub fn chosen(&self) -> impl Iterator<Item = (&Scenario, &Variant)> {
+        self.variants.iter().map(|index| (&self.scenario, &self.scenario.variants[*index]))
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -5,25 +5,42 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cuexit_lab::{Lab, content_hash, find_program};
+use cuexit_lab::{Lab, content_hash, find_program, publish};
 
 pub enum BuildError {
     ToolMissing(String),
     Failed(String),
 }
 
-/// A compiler or an interpreter: the variable that may name it, and its usual name.
-pub const TOOLS: [(&str, &str); 4] =
-    [("CC", "cc"), ("CXX", "c++"), ("NVCC", "nvcc"), ("PYTHON", "python3")];
+/// A compiler or an interpreter.
+pub struct Tool {
+    pub extensions: &'static [&'static str],
+    pub usual_name: &'static str,
+    /// May name another.
+    pub variable: &'static str,
+    /// None for an interpreter.
+    flags: Option<&'static [&'static str]>,
+}
 
-fn tool_for(file: &Path) -> Option<(&'static str, &'static str)> {
-    Some(match file.extension()?.to_str()? {
-        "c" => TOOLS[0],
-        "cc" | "cpp" => TOOLS[1],
-        "cu" => TOOLS[2],
-        "py" => TOOLS[3],
-        _ => return None,
-    })
+#[rustfmt::skip]
+pub const TOOLS: [Tool; 4] = [
+    Tool { extensions: &["c"], usual_name: "cc", variable: "CC", flags: Some(&["-pthread", "-fPIC"]) },
+    Tool { extensions: &["cc", "cpp"], usual_name: "c++", variable: "CXX", flags: Some(&["-std=c++17", "-pthread", "-fPIC"]) },
+    Tool { extensions: &["cu"], usual_name: "nvcc", variable: "NVCC", flags: Some(&["-cudart", "shared", "-Xcompiler", "-fPIC"]) },
+    Tool { extensions: &["py"], usual_name: "python3", variable: "PYTHON", flags: None },
+];
+
+impl Tool {
+    /// An error is the name that was looked for.
+    pub fn find(&self) -> Result<PathBuf, OsString> {
+        let name = std::env::var_os(self.variable).unwrap_or(self.usual_name.into());
+        find_program(&name).ok_or(name)
+    }
+}
+
+fn tool_for(file: &Path) -> Option<&'static Tool> {
+    let extension = file.extension()?.to_str()?;
+    TOOLS.iter().find(|tool| tool.extensions.contains(&extension))
 }
 
 /// An error is a message and a fix.
@@ -45,20 +62,11 @@ pub fn check(file: &Path) -> Result<(), (String, &'static str)> {
 pub fn prepare(lab: &Lab, file: &Path, as_library: bool) -> Result<Vec<OsString>, BuildError> {
     let failed =
         |error: io::Error| BuildError::Failed(format!("cannot build {}: {error}", file.display()));
-    let (variable, usual) = tool_for(file).unwrap_or_default();
-    let (name, file) = (
-        std::env::var_os(variable).unwrap_or(usual.into()),
-        std::path::absolute(file).map_err(failed)?,
-    );
-    let tool = find_program(&name)
-        .ok_or_else(|| BuildError::ToolMissing(format!("needs `{}`", name.display())))?;
-    let flags: &[_] = match usual {
-        "python3" => return Ok(vec![tool.into(), "-B".into(), file.into()]),
-        "nvcc" => &["-cudart", "shared", "-Xcompiler", "-fPIC"],
-        "c++" => &["-std=c++17", "-pthread", "-fPIC"],
-        _ => &["-pthread", "-fPIC"],
-    };
-    let mut command = Command::new(tool);
+    let tool = tool_for(file).ok_or_else(|| failed(io::ErrorKind::Unsupported.into()))?;
+    let missing = |name: OsString| BuildError::ToolMissing(format!("needs `{}`", name.display()));
+    let (path, file) = (tool.find().map_err(missing)?, std::path::absolute(file).map_err(failed)?);
+    let Some(flags) = tool.flags else { return Ok(vec![path.into(), "-B".into(), file.into()]) };
+    let mut command = Command::new(path);
     command.args(flags).args(as_library.then_some("-shared")).arg("-g").arg(&file);
     command.arg("-I").arg(lab.folder().join("include")).arg("-L").arg(lab.folder());
     let sources: io::Result<Vec<_>> = with_headers(&file).iter().map(std::fs::read).collect();
@@ -72,8 +80,7 @@ pub fn prepare(lab: &Lab, file: &Path, as_library: bool) -> Result<Vec<OsString>
 
 fn compile(mut command: Command, to: &Path) -> io::Result<()> {
     // The same program may be building for another variant, or in another run.
-    let scratch = tempfile::tempdir_in(to.parent().unwrap_or(to))?;
-    let fresh = scratch.path().join("program");
+    let fresh = tempfile::NamedTempFile::new_in(to.parent().unwrap_or(to))?.into_temp_path();
     let output = command.args(["-lcuda", "-ldl", "-o"]).arg(&fresh).output()?;
     if !output.status.success() {
         let messages = String::from_utf8_lossy(&output.stderr);
@@ -81,7 +88,7 @@ fn compile(mut command: Command, to: &Path) -> io::Result<()> {
             messages.lines().take(20).flat_map(|line| ["\n", line]).collect::<String>(),
         ));
     }
-    std::fs::rename(fresh, to)
+    publish(fresh, to)
 }
 
 /// The file, and the headers beside it.

@@ -16,10 +16,7 @@ pub fn run_suite<'a>(
     settings: &Settings,
     mut report: impl FnMut(VariantResult<'a>),
 ) {
-    let work: Vec<_> = selected
-        .iter()
-        .flat_map(|it| it.variants.iter().map(move |i| (&it.scenario, &it.scenario.variants[*i])))
-        .collect();
+    let work: Vec<_> = selected.iter().flat_map(Selected::chosen).collect();
     let mut finish = |mut results: Vec<VariantResult<'a>>| {
         results.retain(|it| it.run.as_ref().is_none_or(|run| run.outcome != Outcome::Interrupted));
         // A log under somebody else's faults is not the variant's own.

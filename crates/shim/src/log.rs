@@ -42,6 +42,7 @@ impl Log {
             let start = libc::mmap(std::ptr::null_mut(), len, access, libc::MAP_SHARED, fd, 0);
             (file, (start != libc::MAP_FAILED).then(|| &*start.cast::<ring::Memory>())?)
         };
+        ring::prepare(memory);
         let (sent, mut number) = (send_file(&socket, &file), [0; 4]);
         if sent && wants_number {
             let _ = socket.read_exact(&mut number);

@@ -1,6 +1,6 @@
 //! `cuexit doctor`.
 
-use std::ffi::OsString;
+use std::path::PathBuf;
 
 use cuexit_lab::{Backend, BackendChoice, Job, Outcome, find_program};
 use cuexit_scenario::TOOLS;
@@ -15,6 +15,13 @@ fn line(topic: &str, result: Result<String, String>) -> bool {
     let (Ok(text) | Err(text)) = &result;
     outln!("{} {topic:8} {text}", paint(style, mark));
     result.is_ok()
+}
+
+fn optional(tool: &str, found: Option<PathBuf>, advice: &str) {
+    match found {
+        Some(path) => _ = line(tool, Ok(path.display().to_string())),
+        None => outln!("{} {tool:8} {advice}", paint(UNSURE, "missing")),
+    }
 }
 
 fn devices() -> Result<String, String> {
@@ -56,33 +63,17 @@ pub fn doctor() -> Result<u8, Fatal> {
         shim().map_err(|fatal| if let Fatal::Message(why) = fatal { why } else { String::new() }),
     );
 
-    let uses = [
-        "scenarios with a .c program",
-        "scenarios with a .cc program",
-        "scenarios with a .cu program",
-        "scenarios with a .py program",
-    ];
-    for ((variable, usual), needed_for) in
-        TOOLS.into_iter().zip(uses).chain([(("", "gdb"), "`cuexit replay --gdb`")])
-    {
-        let name = Some(variable)
-            .filter(|it| !it.is_empty())
-            .and_then(std::env::var_os)
-            .unwrap_or(OsString::from(usual));
-        match find_program(&name) {
-            Some(path) => _ = line(usual, Ok(path.display().to_string())),
-            None => {
-                let or_set = if variable.is_empty() {
-                    String::new()
-                } else {
-                    format!(", or set {variable}")
-                };
-                outln!(
-                    "{} {usual:8} only {needed_for} would need it. Install it{or_set}",
-                    paint(UNSURE, "missing")
-                );
-            }
-        }
+    for tool in TOOLS {
+        let advice = format!(
+            "only scenarios with a .{} program need it. Install it, or set {}",
+            tool.extensions[0], tool.variable
+        );
+        optional(tool.usual_name, tool.find().ok(), &advice);
     }
+    optional(
+        "gdb",
+        find_program("gdb".as_ref()),
+        "only `cuexit replay --gdb` needs it. Install it",
+    );
     Ok(if well { ALL_WELL } else { NOT_JUDGED })
 }

@@ -25,7 +25,7 @@ fn identity(report: &Report) -> impl PartialEq {
     (
         report.backend.clone(),
         report.partition.map(|it| it.1),
-        report.selected,
+        report.selection.clone(),
         command,
         report.coverage.is_some(),
     )

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use cuexit_calls::fault::Fault;
-use cuexit_lab::{Diagnosis, Partition, Symbolizer, diagnose, signals};
+use cuexit_lab::{Diagnosis, Partition, Symbolizer, content_hash, diagnose, signals};
 use cuexit_scenario::format::Story;
 use cuexit_scenario::{Failure, Selected, Settings, Status, VariantResult, run_suite, select};
 
@@ -35,11 +35,16 @@ pub fn settings(
     })
 }
 
+fn names(selected: &[Selected]) -> Vec<(&str, &str)> {
+    let all = selected.iter().flat_map(Selected::chosen);
+    all.map(|(scenario, variant)| (&*scenario.name, &*variant.name)).collect()
+}
+
 pub fn devices_needed(selected: &[Selected]) -> usize {
-    let variants = selected
+    selected
         .iter()
-        .flat_map(|it| it.variants.iter().map(|index| &it.scenario.variants[*index]));
-    variants
+        .flat_map(Selected::chosen)
+        .map(|(_, variant)| variant)
         .filter(|it| !it.requires.simulator)
         .filter_map(|it| it.requires.devices)
         .max()
@@ -66,10 +71,9 @@ pub fn status_of(cases: &[Case]) -> u8 {
 }
 
 pub fn run(args: &RunArgs) -> Result<u8, Fatal> {
-    let (start, count) =
-        (Instant::now(), |all: &[Selected]| all.iter().map(|it| it.variants.len()).sum::<usize>());
+    let start = Instant::now();
     let mut selected = select(&session::scenario_root()?, &args.scenarios)?;
-    let in_all_parts = count(&selected);
+    let (in_all_parts, selection) = (names(&selected).len(), content_hash(names(&selected)));
     keep_part(&mut selected, args.spread.partition);
     session::check_limit(&args.inject)?;
     let session = Session::with_options(&args.common, devices_needed(&selected))?;
@@ -109,7 +113,7 @@ pub fn run(args: &RunArgs) -> Result<u8, Fatal> {
     let extras = [
         (blessed, "blessed"),
         (cases.iter().filter(|it| it.not_judged).count(), "could not be judged"),
-        (count(&selected) - cases.len(), "not run, because of an interrupt"),
+        (names(&selected).len() - cases.len(), "not run, because of an interrupt"),
     ];
     let mut extras: String = extras
         .iter()
@@ -124,7 +128,12 @@ pub fn run(args: &RunArgs) -> Result<u8, Fatal> {
         start.elapsed().as_secs_f64()
     );
     Ok(render::write_reports(
-        &Report { scenarios: Some(cases), selected: Some(in_all_parts), ..report },
+        &Report {
+            scenarios: Some(cases),
+            selected: Some(in_all_parts),
+            selection: Some(selection),
+            ..report
+        },
         &args.common.outputs,
     ))
 }

@@ -1,0 +1,211 @@
+//! Seeded damage to what cuexit reads. `CUEXIT_FUZZ_SCALE=100` runs a hundred times as long.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use cuexit_calls::*;
+use cuexit_check::{Checker, Ending, Options};
+use cuexit_scenario::format::Scenario;
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use crate::replay::{carried_away, failed_check};
+use crate::support::Folder;
+
+/// Names the seed of a case that panics.
+fn for_seeds(count: u64, mut case: impl FnMut(&mut Rng)) {
+    let scale = std::env::var("CUEXIT_FUZZ_SCALE").map_or(1, |it| it.parse().unwrap());
+    for seed in 0..count * scale {
+        let run = std::panic::AssertUnwindSafe(|| case(&mut Rng::with_seed(seed)));
+        assert!(std::panic::catch_unwind(run).is_ok(), "seed {seed}");
+    }
+}
+
+fn pick<T: Clone>(random: &mut Rng, from: &[T]) -> T {
+    from[random.usize(..from.len())].clone()
+}
+
+#[test]
+fn no_file_panics_the_loader() {
+    let all = cuexit_scenario::select("scenarios".as_ref(), &[]).unwrap();
+    let texts: Vec<_> =
+        all.iter().map(|it| std::fs::read_to_string(&it.scenario.path).unwrap()).collect();
+    let words: Vec<_> = texts.iter().flat_map(|text| text.split_inclusive([' ', '\n'])).collect();
+    let odd = [
+        "é",
+        "\u{feff}",
+        "\0",
+        "\r",
+        "-1",
+        "99999999999999999999",
+        "1e999",
+        "\"\"",
+        "[]",
+        "{}",
+        "[[a]]\n",
+        "1979-05-27",
+        "a.b = ",
+    ];
+    let mut loaded = 0;
+    for_seeds(10_000, |random| {
+        let which = random.usize(..all.len());
+        let mut parts: Vec<_> = texts[which].split_inclusive([' ', '\n']).collect();
+        for _ in 0..random.usize(1..4) {
+            let (at, other) = (random.usize(..parts.len()), random.usize(..parts.len()));
+            match random.u8(..4) {
+                0 => parts.swap(at, other),
+                1 => parts[at] = "",
+                2 => parts[at] = pick(random, &odd),
+                _ => parts[at] = pick(random, &words),
+            }
+        }
+        let text = parts.concat();
+        match Scenario::parse(&all[which].scenario.path, &text) {
+            Ok(_) => loaded += 1,
+            Err(problem) => {
+                assert!(problem.span.is_none_or(|span| text.get(span).is_some()), "{text}")
+            }
+        }
+    });
+    assert!(loaded > 1000, "only {loaded} got through the whole loader");
+}
+
+/// Few values, so that events refer to each other.
+fn value(random: &mut Rng) -> u64 {
+    pick(random, &[0, 1, 2, 3, 4096, 4097, 8192, 1 << 45, u64::MAX - 1, u64::MAX])
+}
+
+fn operand(random: &mut Rng, call: Call) -> Operand {
+    let span = Span { start: value(random), len: value(random) };
+    let likely =
+        [call.makes().unwrap_or(Kind::Context), Kind::Stream, Kind::Event, pick(random, Kind::ALL)];
+    let handle = Operand::Handle(pick(random, &likely), span.start);
+    let others = [
+        Operand::Read(span),
+        Operand::Write(span),
+        Operand::Pointer(span.start),
+        Operand::Bytes(span.len),
+        Operand::Number(span.len as u32),
+        Operand::Callback(span.len),
+    ];
+    if random.bool() { handle } else { pick(random, &others) }
+}
+
+fn log_something(random: &mut Rng, calls: &[Call], log: impl Fn(&Event<'_>)) {
+    let (thread, word, call) = (random.u32(..3), value(random), pick(random, calls));
+    if random.u8(..5) == 0 {
+        let span = Span { start: word, len: value(random) };
+        let events = [
+            Event::Start { cuda_parent: Some(thread) },
+            Event::Thread { thread, number: word as u32, pthread: word },
+            Event::Joined { pthread: word },
+            Event::Phase { thread, phase: pick(random, &Phase::ALL) },
+            Event::Callback { token: word },
+            Event::SetAside { kind: pick(random, Kind::ALL), value: word },
+            Event::Signal { thread, number: random.i32(..), stack: word },
+            Event::Injected { thread, index: word as u16, injection: Injection::Answer },
+            Event::ExitStatus(word as u8),
+            Event::Object { span, bias: value(random), path: "a.so".into() },
+            Event::Stack {
+                id: word,
+                frames: vec![value(random), value(random)].into(),
+                python: Vec::new(),
+            },
+            Event::Notice { notice: pick(random, &Notice::ALL[1..]), text: "é".into() },
+        ];
+        return log(&pick(random, &events));
+    }
+    let operands: Vec<_> = (0..random.u8(..5)).map(|_| operand(random, call)).collect();
+    let origin = Origin { cudart: random.u8(..9) == 0, callback: random.u8(..9) == 0 };
+    log(&Event::Enter(Enter {
+        thread,
+        call,
+        origin,
+        stack: word,
+        context: value(random),
+        operands: &operands,
+    }));
+    let code = if random.u8(..5) == 0 && call.role() != Role::Init {
+        Code(pick(random, &[1, 3, 4, 201, 400, 600, 700, 709, 901]))
+    } else {
+        Code::SUCCESS
+    };
+    let effects = Effects {
+        context_born: random.bool(),
+        context_died: random.bool(),
+        broke_capture: random.u8(..9) == 0,
+    };
+    if random.u8(..20) > 0 {
+        log(&Event::Leave(Leave { thread, code, made: value(random), effects }));
+    }
+}
+
+#[test]
+fn no_log_panics_the_reader_or_the_checker() {
+    let words: Box<[_]> = (0..size_of::<ring::Memory>() / 8).map(|_| AtomicU64::new(0)).collect();
+    let memory: Box<ring::Memory> = words.try_into().unwrap();
+    let (mut rules, mut damaged, used) = (std::collections::BTreeSet::new(), 0, &memory[..4096]);
+    let mut parent = Checker::default();
+    for_seeds(3000, |random| {
+        used.iter().for_each(|word| word.store(0, Ordering::Relaxed));
+        ring::prepare(&memory);
+        let calls: Vec<_> = (0..30).map(|_| pick(random, Call::ALL)).collect();
+        (0..150).for_each(|_| {
+            log_something(random, &calls, |event| ring::write(&memory, event, || false))
+        });
+        for _ in 0..random.u8(..3) {
+            used[random.usize(..used.len())].fetch_xor(1 << random.u8(..64), Ordering::Relaxed);
+        }
+        let (mut reader, mut checker) =
+            (ring::Reader::default(), Checker::new(Options { leaks: true }));
+        while reader.drain(&memory, |event| checker.feed(event, Some(&parent)))
+            || reader.skip_torn(&memory)
+        {}
+        damaged += u32::from(reader.is_damaged());
+        let stalled = Ending::Stalled { thread: 1, blocked_on: String::new() };
+        let ending = pick(random, &[Ending::Exited(0), Ending::Signalled(11), stalled]);
+        let judged = std::mem::replace(&mut parent, checker).finish(&ending, Some(&parent));
+        rules.extend(judged.findings.iter().map(|it| it.rule.id()));
+    });
+    assert!(rules.len() >= 12 && damaged > 0, "the logs reached only {rules:?}");
+}
+
+fn damage(random: &mut Rng, value: &mut Value) {
+    let mut children: Vec<_> = match value {
+        Value::Array(items) => items.iter_mut().collect(),
+        Value::Object(fields) => fields.values_mut().collect(),
+        _ => Vec::new(),
+    };
+    if !children.is_empty() && random.u8(..12) > 0 {
+        let child = children.swap_remove(random.usize(..children.len()));
+        return damage(random, child);
+    }
+    let choices = match value {
+        Value::String(_) => json!(["", "é\u{1b}[2J\0", "..", "any@any:0", "devices=0"]),
+        Value::Number(_) => json!([0, -1, 255, 1e300, u32::MAX, u64::MAX]),
+        _ => json!([null, [], {}, true, 1e300, ["", true]]),
+    };
+    *value = pick(random, choices.as_array().unwrap());
+}
+
+#[test]
+fn no_artifact_panics_replay() {
+    let folder = Folder::new();
+    folder.cuexit(&["new", "a"]);
+    let of_scenario =
+        carried_away(&folder, &folder.run(&["a:fixed", "--inject", "error@cuMemFree"]));
+    let artifacts = [of_scenario, failed_check()]
+        .map(|it| serde_json::from_str::<Value>(&it.read("a.json")).unwrap());
+    for_seeds(200, |random| {
+        let mut artifact = pick(random, &artifacts);
+        (0..random.u8(1..3)).for_each(|_| damage(random, &mut artifact));
+        folder.write("a.json", artifact.to_string());
+        for options in [["--backend", "sim"], ["--html", "a.html"]] {
+            let replayed = folder.cuexit(&["replay", "a.json", options[0], options[1]]);
+            assert!(
+                (0..=2).contains(&replayed.status) && !replayed.stderr.contains('\u{1b}'),
+                "{}",
+                replayed.stderr
+            );
+        }
+    });
+}

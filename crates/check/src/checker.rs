@@ -118,7 +118,7 @@ impl Checker {
         let of_device = matches!(made.role(), Role::ReleasePrimary | Role::ResetPrimary);
         let primary =
             of_device.then(|| self.world.resources.primaries.get(&made.number()?)).flatten();
-        self.judgement.trace.add(made, primary.map(|context| context.value));
+        self.judgement.trace.add(made, primary.map(|context| context.value), self.world.phase);
     }
 
     /// For when events were lost. What was found so far stands.

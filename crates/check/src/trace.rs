@@ -16,6 +16,8 @@ pub struct Moment {
     pub phase: Phase,
     /// Which call of its kind it was in that phase.
     pub nth: u64,
+    /// Later than `phase`, if exit overtook the call.
+    pub ended_in: Phase,
     /// None if it never returned.
     pub code: Option<Code>,
     pub context: u64,
@@ -47,14 +49,14 @@ impl Trace {
 
     pub(crate) fn say(&mut self, line: &str, phase: Phase) {
         self.naming = None;
-        self.push(Moment { phase, text: Some(line.into()), ..Moment::default() });
+        self.push(Moment { phase, ended_in: phase, text: Some(line.into()), ..Moment::default() });
     }
 
     pub(crate) fn name(&mut self, name: &str) {
         self.naming = Some(name.into()).filter(|_| !name.contains('@'));
     }
 
-    pub(crate) fn add(&mut self, made: &Made, primary: Option<u64>) {
+    pub(crate) fn add(&mut self, made: &Made, primary: Option<u64>, ended_in: Phase) {
         let role = made.role();
         if made.succeeded() && matches!(role, Role::Query | Role::Other | Role::Init | Role::Derive)
         {
@@ -78,6 +80,7 @@ impl Trace {
             thread: made.site.thread,
             phase: made.site.phase,
             nth: made.site.nth,
+            ended_in,
             code: made.code,
             context: made.context.as_ref().map_or(0, |context| context.value),
             stream: made.handle_of(Kind::Stream),

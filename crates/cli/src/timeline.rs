@@ -89,7 +89,7 @@ impl Timeline {
                 is_call: moment.call.is_some(),
                 failed: moment.call.is_some()
                     && !matches!(moment.code, Some(Code::SUCCESS | Code::NOT_READY)),
-                phase: (moment.phase > phase).then(|| moment.phase.name().into()),
+                phase: (moment.ended_in > phase).then(|| moment.ended_in.name().into()),
                 rules: broken.map(|it| it.rule.id().into()).collect(),
                 injected: process
                     .judgement
@@ -97,7 +97,7 @@ impl Timeline {
                     .iter()
                     .any(|(_, it)| is_here((it.call, it.phase, it.nth))),
             });
-            phase = phase.max(moment.phase);
+            phase = phase.max(moment.ended_in);
         }
         Timeline {
             pid: process.pid,
@@ -151,8 +151,15 @@ impl Lanes {
             });
         }
         let (kind, value) = moment.subject?;
-        let label = |number| {
-            moment.text.as_deref().map_or(format!("{} {number}", kind.noun()), String::from)
+        // One step may make several of these, on the way to what it names.
+        let is_part = matches!(
+            kind,
+            Kind::Event | Kind::AddressRange | Kind::PhysicalMemory | Kind::MappedMemory
+        );
+        let label = |number| match moment.text.as_deref() {
+            Some(name) if is_part => format!("{name} ({})", kind.noun()),
+            Some(name) => name.into(),
+            None => format!("{} {number}", kind.noun()),
         };
         let context = kind.dies_with_context().then_some(moment.context);
         let lane =

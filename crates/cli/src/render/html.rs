@@ -50,7 +50,7 @@ fn suite(cases: &[Case]) -> Markup {
     let mut scenarios: Vec<_> = cases.chunk_by(|a, b| a.path == b.path).collect();
     scenarios.sort_by_key(|cases| cases.iter().all(|it| it.status != Verdict::Failed));
     html! {
-        p { (super::suite::counts(cases)) }
+        p { (super::suite::counts(cases)) ". A buggy variant passes when it fails in its documented way." }
         @for variants in scenarios {
             section {
                 h2 { (variants[0].name) }

@@ -165,6 +165,11 @@ fn parts_cover_the_sweep_once_and_merge() {
 }
 
 #[test]
+fn held_calls_count_as_covered() {
+    sweep(&[], &["worker_races_with_exit", "fragile"]).says("at 2 of 2 calls from 2 call sites");
+}
+
+#[test]
 fn a_run_that_diverges_is_reported() {
     sweep(&[], &["diverges", "fragile"])
         .says("met the fault at another place")

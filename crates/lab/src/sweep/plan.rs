@@ -66,20 +66,22 @@ pub fn plan(survey: &Survey, options: &Options, on_gpu: bool) -> Plan {
         let mut points = site.points.clone();
         points.extend((points.last() != Some(&site.last)).then_some(site.last));
         points.truncate(if on_gpu { 1 } else { usize::MAX });
-        if !effects.is_empty() {
-            (plan.calls, plan.sites, plan.points) =
-                (plan.calls + site.calls, plan.sites + 1, plan.points + points.len());
-        }
+        let mut struck = 0;
         for (depth, point) in points.iter().enumerate() {
             let is_edge = depth == 0 || depth + 1 == points.len();
             let hold = (point.thread != 0 && site.phase == Phase::Running && is_edge)
                 .then_some(Effect::PauseUntilPhase(Phase::DriverGone));
+            struck += usize::from(!effects.is_empty() || hold.is_some());
             for (rank, effect) in effects.iter().copied().chain(hold).enumerate() {
                 ranked.push((
                     (depth, rank),
                     Trial { fault: fault(survey, site, *point, effect), stack: site.stack.clone() },
                 ));
             }
+        }
+        if struck > 0 {
+            (plan.calls, plan.sites, plan.points) =
+                (plan.calls + site.calls, plan.sites + 1, plan.points + struck);
         }
     }
     ranked.sort_by_key(|(rank, _)| *rank);

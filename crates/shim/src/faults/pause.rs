@@ -17,6 +17,8 @@ use crate::{exit, thread};
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// How long the thread that ended a pause waits for what comes of it.
 const LONGEST_TURN: Duration = Duration::from_millis(500);
+/// A thread that makes this many calls is looping, and has shown what it does with their answers.
+const CALLS_IN_A_TURN: u32 = 100;
 const POLL: Duration = Duration::from_micros(500);
 
 struct Paused {
@@ -81,7 +83,7 @@ fn others_wait_for_ever(me: ThreadId) -> bool {
     })
 }
 
-/// Lets go of those that `picks`, and waits until each has ended, gone to sleep or called again.
+/// Lets go of those that `picks`, and waits until each has ended, gone to sleep or had its turn.
 fn release(picks: impl Fn(&Paused) -> bool) {
     let Some(mut all) = paused() else { return };
     let picked = all.iter_mut().filter(|it| !it.released && picks(it));
@@ -95,13 +97,15 @@ fn release(picks: impl Fn(&Paused) -> bool) {
     let start = Instant::now();
     for thread in threads {
         let is_busy = || {
-            let calls =
-                lock(&PAUSED).iter().find(|it| it.thread == thread).map_or(2, |it| it.calls);
-            calls == 0
-                || calls == 1
-                    && [") R", ") D"].iter().any(|state| task_file(thread, "stat").contains(state))
+            let calls = lock(&PAUSED).iter().find(|it| it.thread == thread).map(|it| it.calls);
+            let runs =
+                || [") R", ") D"].iter().any(|state| task_file(thread, "stat").contains(state));
+            calls.is_some_and(|calls| calls == 0 || calls < CALLS_IN_A_TURN && runs())
         };
-        while is_busy() && start.elapsed() < LONGEST_TURN {
+        // One look could catch it in a brief wait for a lock.
+        let mut idle_for = 0;
+        while idle_for < 3 && start.elapsed() < LONGEST_TURN {
+            idle_for = if is_busy() { 0 } else { idle_for + 1 };
             std::thread::sleep(POLL);
         }
     }

@@ -139,6 +139,11 @@ fn a_program_without_cuda_passes_only_if_that_is_allowed() {
         ""
     );
     folder.check("sim", &["./no-such-program"]).has_status(2).says("cannot run ./no-such-program");
+    folder
+        .write("my-app", "")
+        .check("sim", &["my-app"])
+        .has_status(2)
+        .says("did you mean ./my-app?");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use rstest::rstest;
 
 use crate::support::Folder;
+use crate::support::programs::scenario;
 
 #[rstest]
 #[case("my-bug", "scenarios/my-bug.toml")]
@@ -76,4 +77,36 @@ fn the_manuals_example_passes() {
     let folder = Folder::new();
     folder.write("a.toml", example.strip_prefix("toml").unwrap());
     folder.run(&["--bless", "a.toml"]).has_status(0).says("2 passed");
+}
+
+#[test]
+fn the_built_in_scenarios_stay_within_reach() {
+    let folder = Folder::new();
+    folder.cuexit(&["new", "mine"]).has_status(0);
+    folder.run(&["fork"]).has_status(2).says("--built-in");
+    folder.run(&["fork", "--built-in"]).has_status(0).says("worker-frees-inherited-tensor");
+}
+
+#[test]
+fn blessing_drops_the_logs_that_nothing_compares() {
+    let folder = Folder::new();
+    folder.cuexit(&["new", "a"]).has_status(0);
+    let bless_without = |table: &str| {
+        let text =
+            folder.read("scenarios/a.toml").replace(table, &format!("{table}\nsnapshot = false"));
+        folder.write("scenarios/a.toml", text).run(&["--bless"]).has_status(0);
+    };
+    bless_without("[buggy]");
+    let snapshot = folder.read("scenarios/a.snap");
+    assert!(snapshot.contains("[fixed]") && !snapshot.contains("[buggy]"), "{snapshot}");
+    bless_without("[fixed]");
+    assert!(!folder.path("scenarios/a.snap").exists());
+}
+
+#[rstest]
+#[case::printed("hello", "expected [exit 1], got")]
+#[case::not_printed("bye", "expected [exit 1; output with \"bye\"], got")]
+fn a_mismatch_names_output_only_if_it_is_missing(#[case] part: &str, #[case] message: &str) {
+    let folder = scenario(r#"puts("hello");"#, &format!("{{ exit = 1, output = '{part}' }}"));
+    folder.run(&["p.toml"]).has_status(1).says(message);
 }

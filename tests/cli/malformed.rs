@@ -35,6 +35,13 @@ expect = { exit = 0, findings = [] }
 #[case::signal("exit = 0", "signal = \"SIGABORT\"", 9, "did you mean `SIGABRT`?")]
 #[case::two_endings("exit = 0", "exit = 0, hang = \"flock\"", 9, "exactly one")]
 #[case::no_ending("expect = { exit = 0, findings = [] }", "", 3, "add `expect = { exit = 0 }`")]
+#[case::key_below_a_table("expect =", "source = 'x'\nexpect =", 9, "move it to the top")]
+#[case::log_that_varies(
+    "  { fill = \"data\", value = 1 },\n]",
+    "{ background = [], name = 'b' }]\nsnapshot = true",
+    8,
+    "a different log each time"
+)]
 #[case::newer_format("title", "version = 2\ntitle", 1, "upgrade cuexit")]
 fn a_mistake_is_located_and_explained(
     #[case] from: &str,

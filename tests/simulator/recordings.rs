@@ -10,6 +10,13 @@ fn every_recorded_sequence_agrees() {
     }
 }
 
+/// The simulator was not fitted to these.
+#[test]
+fn nearly_every_held_out_sequence_agrees() {
+    let path = std::path::absolute("tests/data/h100/held-out-sequences.txt").unwrap();
+    Folder::new().cuexit(&["conform", "--at-least", "99", path.to_str().unwrap()]).has_status(0);
+}
+
 #[test]
 fn a_difference_is_located() {
     let folder = Folder::new();

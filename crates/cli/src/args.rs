@@ -114,12 +114,21 @@ pub struct Spread {
 }
 
 #[derive(clap::Args)]
-pub struct RunArgs {
+pub struct Choice {
     /// Files, folders or names, each with an optional `:variant` [default: ./scenarios, or else the built-in ones]
     #[arg(value_name = "PATH or NAME")]
     pub scenarios: Vec<String>,
+    /// Take the built-in scenarios, even where there is a ./scenarios
+    #[arg(long)]
+    pub built_in: bool,
+}
+
+#[derive(clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub choice: Choice,
     /// Record the log of each variant that ends as expected as its snapshot
-    #[arg(long, conflicts_with_all = ["inject", "partition"])]
+    #[arg(long, conflicts_with_all = ["inject", "partition", "built_in"])]
     pub bless: bool,
     /// Fail a variant that would be skipped
     #[arg(long)]
@@ -204,9 +213,8 @@ pub struct ReplayArgs {
 
 #[derive(clap::Args)]
 pub struct ListArgs {
-    /// Files, folders or names [default: ./scenarios, or else the built-in ones]
-    #[arg(value_name = "PATH or NAME")]
-    pub scenarios: Vec<String>,
+    #[command(flatten)]
+    pub choice: Choice,
     /// Only those in the folder of this name
     #[arg(long)]
     pub class: Option<String>,

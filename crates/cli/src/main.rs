@@ -8,6 +8,7 @@ mod commands;
 mod config;
 mod render;
 mod report;
+mod scenarios;
 mod session;
 mod status;
 mod timeline;

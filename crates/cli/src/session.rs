@@ -12,9 +12,7 @@ use crate::render::{self, errln};
 use crate::status::Fatal;
 
 pub static LIBRARIES: Payload = include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
-static SCENARIOS: Payload = include!(concat!(env!("OUT_DIR"), "/scenarios.rs"));
 
-const SCENARIO_FOLDER: &str = "scenarios";
 /// Each child's context takes about half a gigabyte of the GPU.
 const MAX_GPU_JOBS: usize = 8;
 
@@ -27,12 +25,6 @@ pub struct Session {
 
 pub fn own_executable() -> Result<PathBuf, Fatal> {
     Ok(std::env::current_exe().map_err(cuexit_lab::Error::from)?)
-}
-
-/// `./scenarios`, or else the built-in ones.
-pub fn scenario_root() -> Result<PathBuf, Fatal> {
-    let own = PathBuf::from(SCENARIO_FOLDER);
-    Ok(if own.is_dir() { own } else { cuexit_lab::install(&SCENARIOS)?.join(SCENARIO_FOLDER) })
 }
 
 pub fn check_limit(faults: &[Fault]) -> Result<(), Fatal> {

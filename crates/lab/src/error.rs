@@ -1,7 +1,7 @@
 //! Why the lab could not run a job.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -17,10 +17,15 @@ pub enum Error {
         "found no private folder that can hold cuexit's shim; set XDG_CACHE_HOME to one (tried {0})"
     )]
     NoCache(String),
-    #[error("cannot run {}: {source}", program.display())]
+    #[error("cannot run {}: {source}{}", program.display(), hint(program))]
     Start { program: PathBuf, source: io::Error },
     #[error("cannot supervise a child process: {0}")]
     System(#[from] io::Error),
+}
+
+fn hint(program: &Path) -> String {
+    let is_here = program.components().count() == 1 && program.is_file();
+    if is_here { format!("; did you mean ./{}?", program.display()) } else { String::new() }
 }
 
 impl From<nix::Error> for Error {

@@ -13,6 +13,10 @@ impl Expect {
         self.findings.iter().map(|rule| rule.0).collect()
     }
 
+    fn missing_output(&self, run: &Run) -> Option<&String> {
+        self.output.as_ref().filter(|part| !run.output.contains(*part))
+    }
+
     pub(crate) fn is_met_by(&self, run: &Run) -> bool {
         let ended_so = match &run.outcome {
             Outcome::Exited(status) => {
@@ -26,8 +30,7 @@ impl Expect {
             }
             Outcome::TimedOut { .. } | Outcome::Interrupted => false,
         };
-        let (listed, printed) =
-            (self.rules(), self.output.as_ref().is_none_or(|part| run.output.contains(part)));
+        let (listed, printed) = (self.rules(), self.missing_output(run).is_none());
         let no_other_error =
             run.findings().all(|it| it.severity != Severity::Error || listed.contains(&it.rule));
         ended_so && printed && no_other_error && listed.is_subset(&rules_in(run))
@@ -48,8 +51,9 @@ pub fn summary(run: &Run) -> String {
     with_rules(&run.outcome, rules_in(run))
 }
 
-impl fmt::Display for Expect {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Expect {
+    /// To stand beside the run's [`summary`], which has no output. So only missing output is named.
+    pub(crate) fn beside(&self, run: &Run) -> String {
         let ending = match (self.exit, self.signal, &self.hang) {
             (Some(Exit::Any(_)), ..) => "any exit".into(),
             (Some(Exit::Status(status)), ..) => Outcome::Exited(status).to_string(),
@@ -58,7 +62,7 @@ impl fmt::Display for Expect {
                 Outcome::Hung { blocked_on: hang.clone().unwrap_or_default() }.to_string()
             }
         };
-        f.write_str(&with_rules(ending, self.rules()))?;
-        self.output.as_ref().map_or(Ok(()), |part| write!(f, "; output with {part:?}"))
+        let output = self.missing_output(run).map(|part| format!("; output with {part:?}"));
+        with_rules(ending, self.rules()) + &output.unwrap_or_default()
     }
 }

@@ -43,15 +43,27 @@ impl Snapshot {
         names.find(|name| scenario.variants.iter().all(|variant| variant.name != *name))
     }
 
+    /// Whether it has a log that no variant is compared with.
+    pub fn has_unused_log(&self, scenario: &Scenario) -> bool {
+        let is_used =
+            |name: &String| scenario.variants.iter().any(|it| it.has_snapshot && it.name == *name);
+        self.sections.iter().any(|(name, _)| !is_used(name))
+    }
+
     /// Variants that were not run, or that failed, keep the logs that they had.
     pub fn save(&self, scenario: &Scenario, new_logs: &[(&str, &str)]) -> io::Result<()> {
-        let sections = scenario.variants.iter().filter_map(|variant| {
-            let new = new_logs.iter().find(|(name, _)| *name == variant.name).map(|(_, log)| *log);
-            Some(format!("[{}]\n{}\n", variant.name, new.or(self.log_of(&variant.name))?))
-        });
+        let sections =
+            scenario.variants.iter().filter(|it| it.has_snapshot).filter_map(|variant| {
+                let new =
+                    new_logs.iter().find(|(name, _)| *name == variant.name).map(|(_, log)| *log);
+                Some(format!("[{}]\n{}\n", variant.name, new.or(self.log_of(&variant.name))?))
+            });
+        let sections: Vec<_> = sections.collect();
+        if sections.is_empty() {
+            return std::fs::remove_file(&self.path);
+        }
         let source = scenario.path.file_name().unwrap_or_default().to_string_lossy();
-        let text =
-            format!("---\nsource: {source:?}\n---\n{}", sections.collect::<Vec<_>>().join("\n"));
+        let text = format!("---\nsource: {source:?}\n---\n{}", sections.join("\n"));
         cuexit_lab::write_atomically(&self.path, text.as_bytes())
     }
 }

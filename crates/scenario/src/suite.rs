@@ -46,26 +46,29 @@ pub fn run_suite<'a>(
 
 /// Only a run that ended in its variant's first expected way has a log to compare or to keep.
 fn check_snapshot(scenario: &Scenario, results: &mut [VariantResult<'_>], bless: bool) {
-    let is_usual = |result: &&mut VariantResult| {
-        matches!(result.status, Status::Passed)
-            && result.variant.has_snapshot
-            && result.run.as_ref().is_some_and(|run| result.variant.expect[0].is_met_by(run))
-    };
-    let mut usual: Vec<_> = results.iter_mut().filter(is_usual).collect();
     let file_error =
         |error| not_judged(format!("{}: {error}", scenario.path.with_extension("snap").display()));
+    let is_usual = |result: &VariantResult| {
+        result.variant.has_snapshot
+            && result.run.as_ref().is_some_and(|run| result.variant.expect[0].is_met_by(run))
+    };
+    let mut passed: Vec<_> =
+        results.iter_mut().filter(|it| matches!(it.status, Status::Passed)).collect();
     let snapshot = match Snapshot::load(scenario) {
         Ok(snapshot) => snapshot,
         Err(error) => {
-            return usual
+            return passed
                 .into_iter()
                 .for_each(|result| result.status = file_error(error.to_string()));
         }
     };
     let (path, stray) = (&snapshot.path, snapshot.stray_section(scenario));
-    for result in &mut usual {
+    let prunes = bless && snapshot.has_unused_log(scenario);
+    for result in &mut passed {
         let recorded = snapshot.log_of(&result.variant.name);
         result.status = match (recorded == Some(&result.log), stray) {
+            _ if prunes => Status::Blessed,
+            _ if !is_usual(result) => Status::Passed,
             (true, None) => Status::Passed,
             _ if bless => Status::Blessed,
             (true, Some(variant)) => Status::Failed(Failure::StraySection {
@@ -78,10 +81,10 @@ fn check_snapshot(scenario: &Scenario, results: &mut [VariantResult<'_>], bless:
             }),
         };
     }
-    usual.retain(|result| matches!(result.status, Status::Blessed));
-    let logs: Vec<_> =
-        usual.iter().map(|result| (result.variant.name.as_str(), result.log.as_str())).collect();
-    if let Some(Err(error)) = (!logs.is_empty()).then(|| snapshot.save(scenario, &logs)) {
-        usual.into_iter().for_each(|result| result.status = file_error(error.to_string()));
+    passed.retain(|result| matches!(result.status, Status::Blessed));
+    let usual = passed.iter().filter(|result| is_usual(result));
+    let logs: Vec<_> = usual.map(|it| (it.variant.name.as_str(), it.log.as_str())).collect();
+    if let Some(Err(error)) = (!passed.is_empty()).then(|| snapshot.save(scenario, &logs)) {
+        passed.into_iter().for_each(|result| result.status = file_error(error.to_string()));
     }
 }

@@ -216,6 +216,6 @@ fn judge(variant: &Variant, run: &Run) -> Status {
     if variant.expect.iter().any(|expect| expect.is_met_by(run)) {
         return Status::Passed;
     }
-    let expected: Vec<_> = variant.expect.iter().map(ToString::to_string).collect();
+    let expected: Vec<_> = variant.expect.iter().map(|expect| expect.beside(run)).collect();
     Status::Failed(Failure::Unexpected { expected: expected.join(" or ") })
 }

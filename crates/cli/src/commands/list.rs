@@ -2,16 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use cuexit_scenario::Selected;
 use cuexit_scenario::format::{Scenario, Variant, closest};
-use cuexit_scenario::{Selected, select};
 
 use crate::args::ListArgs;
 use crate::render::{self, outln};
-use crate::session;
 use crate::status::{ALL_WELL, Fatal};
 
 pub fn list(args: &ListArgs) -> Result<u8, Fatal> {
-    let mut selected = select(&session::scenario_root()?, &args.scenarios)?;
+    let mut selected = args.choice.select()?;
     let classes: BTreeSet<_> = selected.iter().map(|it| it.scenario.class()).collect();
     selected.retain(|Selected { scenario, .. }| {
         let is_from = |project: &String| {
@@ -27,11 +26,8 @@ pub fn list(args: &ListArgs) -> Result<u8, Fatal> {
             .as_ref()
             .filter(|it| !classes.contains(*it))
             .and_then(|it| closest(it, classes.iter().map(String::as_str)));
-        return Err(format!(
-            "no scenario matches{}",
-            near.map(|it| format!("; did you mean `{it}`?")).unwrap_or_default()
-        )
-        .into());
+        let hint = near.map(|it| format!("; did you mean `{it}`?")).unwrap_or_default();
+        return Err(args.choice.no_match(format!("no scenario matches{hint}")));
     }
     if args.markdown {
         outln!("| class | scenario | source | rules | backends |\n|---|---|---|---|---|");

@@ -16,7 +16,7 @@ pub fn new(name: &str) -> Result<u8, Fatal> {
     let path = if name.ends_with(".toml") {
         PathBuf::from(name)
     } else {
-        Path::new("scenarios").join(format!("{name}.toml"))
+        Path::new(crate::scenarios::FOLDER).join(format!("{name}.toml"))
     };
     let file_name = path.file_name().unwrap_or_default().to_string_lossy();
     if file_name.starts_with('.') || ["cuexit.toml", "Cargo.toml"].contains(&&*file_name) {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use cuexit_calls::fault::Fault;
 use cuexit_lab::{Diagnosis, Partition, Symbolizer, content_hash, diagnose, signals};
 use cuexit_scenario::format::Story;
-use cuexit_scenario::{Failure, Selected, Settings, Status, VariantResult, run_suite, select};
+use cuexit_scenario::{Failure, Selected, Settings, Status, VariantResult, run_suite};
 
 use crate::args::RunArgs;
 use crate::artifact::Artifact;
@@ -72,7 +72,7 @@ pub fn status_of(cases: &[Case]) -> u8 {
 
 pub fn run(args: &RunArgs) -> Result<u8, Fatal> {
     let start = Instant::now();
-    let mut selected = select(&session::scenario_root()?, &args.scenarios)?;
+    let mut selected = args.choice.select()?;
     let (in_all_parts, selection) = (names(&selected).len(), content_hash(names(&selected)));
     keep_part(&mut selected, args.spread.partition);
     session::check_limit(&args.inject)?;

@@ -76,6 +76,16 @@ fn scenario(path: &Path, text: &str) -> Loaded<Scenario> {
 fn variant(path: &Path, header: Range<usize>, name: &str, value: Value<'_>) -> Loaded<Variant> {
     names::check_spelling(header.clone(), name)?;
     let raw = |key| value.get_ref().get(key).cloned();
+    if let Some((key, stray)) =
+        ["title", "source", "version"].into_iter().find_map(|key| Some((key, raw(key)?)))
+    {
+        let fix = "move it to the top of the file, above the first table";
+        return refuse(
+            stray.span(),
+            format!("`{key}` is a key of the file, and not of a variant"),
+            fix,
+        );
+    }
     let keys: VariantKeys = convert(value.clone())?;
     let story = story(path, header.clone(), &keys, raw)?;
     let Some(expect) = raw("expect") else {
@@ -100,6 +110,14 @@ fn variant(path: &Path, header: Range<usize>, name: &str, value: Value<'_>) -> L
         Story::Program { .. } => true,
         Story::Command { .. } => false,
     };
+    if let (Story::Steps { .. }, false, Some(true)) = (&story, repeats, keys.snapshot) {
+        let span = raw("snapshot").map_or(header, |it| it.span());
+        return refuse(
+            span,
+            "a `background` step gives a different log each time",
+            "remove this key",
+        );
+    }
     Ok(Variant {
         name: name.into(),
         story,

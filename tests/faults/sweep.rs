@@ -165,8 +165,9 @@ fn parts_cover_the_sweep_once_and_merge() {
 }
 
 #[test]
-fn held_calls_count_as_covered() {
+fn each_call_of_a_thread_is_held_unless_it_was_joined() {
     sweep(&[], &["worker_races_with_exit", "fragile"]).says("at 2 of 2 calls from 2 call sites");
+    sweep(&[], &["worker_races_with_exit", "sturdy"]).says("1 fault planned");
 }
 
 #[test]

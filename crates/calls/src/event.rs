@@ -30,7 +30,7 @@ pub enum Event<'a> {
         number: u32,
         pthread: u64,
     },
-    /// A thread was joined after exit began.
+    /// A thread was joined. Before exit, only a run with a list of faults says so.
     Joined {
         pthread: u64,
     },

@@ -81,13 +81,13 @@ unsafe extern "C-unwind" fn exit(status: c_int) -> ! {
     std::process::abort()
 }
 
-/// Only a join during exit matters: a thread joined earlier can make no late call.
+/// A thread that is joined before exit can make no late call, so only a sweep wants to know of it.
 fn join(pthread: u64, join: impl FnOnce() -> c_int) -> c_int {
     crate::faults::pause::someone_joins(pthread);
     let result = join();
     if result == 0
-        && crate::exit::phase() != Phase::Running
         && let Some(process) = process::existing()
+        && (crate::exit::phase() != Phase::Running || process.faults.is_some())
     {
         process.log(&Event::Joined { pthread });
     }

@@ -1,5 +1,6 @@
 //! Which faults to try: those that can really happen at each place that the survey found.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use cuexit_calls::fault::{Effect, Fault, Target, Thread, When};
@@ -56,6 +57,9 @@ fn fault(survey: &Survey, site: &Site, point: Point, effect: Effect) -> Fault {
 /// Every site's first call comes before any site's second, so that a budget cuts only depth.
 pub fn plan(survey: &Survey, options: &Options, on_gpu: bool) -> Plan {
     let (mut plan, mut ranked) = (Plan::default(), Vec::new());
+    // Exit probably waits for a thread that was joined, and each hold of one can take a second. So
+    // only its first call is held, which makes all of its calls late.
+    let mut held = HashSet::new();
     for site in
         survey.sites.iter().filter(|site| site.phase < Phase::DriverShutdown && !site.in_callback)
     {
@@ -69,8 +73,12 @@ pub fn plan(survey: &Survey, options: &Options, on_gpu: bool) -> Plan {
         let mut struck = 0;
         for (depth, point) in points.iter().enumerate() {
             let is_edge = depth == 0 || depth + 1 == points.len();
-            let hold = (point.thread != 0 && site.phase == Phase::Running && is_edge)
-                .then_some(Effect::PauseUntilPhase(Phase::DriverGone));
+            let hold = (point.thread != 0
+                && site.phase == Phase::Running
+                && is_edge
+                && (!survey.processes[site.process].joined.contains(&point.thread)
+                    || held.insert((site.process, point.thread))))
+            .then_some(Effect::PauseUntilPhase(Phase::DriverGone));
             struck += usize::from(!effects.is_empty() || hold.is_some());
             for (rank, effect) in effects.iter().copied().chain(hold).enumerate() {
                 ranked.push((

@@ -1,6 +1,6 @@
 //! Finds the places where a fault could strike, in a run with none.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use cuexit_calls::{Call, Enter, Event, Notice, Phase, StackId, ThreadId};
@@ -53,6 +53,10 @@ pub struct Process {
     threads: HashMap<ThreadId, Thread>,
     counts: HashMap<(&'static str, Option<u32>), u64>,
     sites: HashMap<(Call, Phase, StackId), usize>,
+    /// The number of each thread that has yet to be joined.
+    pthreads: HashMap<u64, u32>,
+    /// The threads that were joined before exit, by number.
+    pub joined: HashSet<u32>,
     pub caught_signals: Vec<i32>,
 }
 
@@ -79,8 +83,12 @@ impl Observer for Survey {
         match *event {
             Event::Enter(ref enter) => self.enter(index, enter),
             Event::Leave(leave) => _ = process.threads.entry(leave.thread).or_default().open.pop(),
-            Event::Thread { thread, number, .. } => {
-                _ = process.threads.insert(thread, Thread { number, ..Thread::default() })
+            Event::Thread { thread, number, pthread } => {
+                process.threads.insert(thread, Thread { number, ..Thread::default() });
+                process.pthreads.insert(pthread, number);
+            }
+            Event::Joined { pthread } if process.phase == Phase::Running => {
+                process.joined.extend(process.pthreads.remove(&pthread))
             }
             Event::Phase { phase, .. } => {
                 process.counts.retain(|_, _| process.phase > Phase::Running);

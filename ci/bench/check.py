@@ -49,7 +49,8 @@ def main(cuexit: str, chosen: list[str], calls: str) -> None:
     for name in chosen or workloads:
         program, passes, rest = workloads[name]
         samples: dict[str, list[float]] = {tool: [] for tool in tools}
-        for turn in range(ROUNDS * (3 if name == "start-up" else 1)):
+        # These two vary most from one process to the next.
+        for turn in range(ROUNDS * (3 if name in ("start-up", "torch") else 1)):
             for tool, prefix in list(tools.items())[: 2 if turn else None]:
                 share = passes // 10 if "sanitizer" in tool else passes
                 command = [*prefix, *program, str(share), *rest]

@@ -1,6 +1,6 @@
 """Times the scenario suite: each variant, and serial against parallel.
 
-usage: suite.py CUEXIT gpu|sim
+usage: suite.py CUEXIT gpu|sim [SCENARIO...]
 """
 
 import json
@@ -20,8 +20,8 @@ def wall_seconds(*command: str | Path) -> float:
     return time.perf_counter() - start
 
 
-def main(cuexit: str, backend: str, scratch: Path) -> None:
-    run = [cuexit, "run", "--backend", backend]
+def main(cuexit: str, backend: str, scenarios: list[str], scratch: Path) -> None:
+    run = [cuexit, "run", "--backend", backend, *scenarios]
     report = scratch / "report.json"
     wall_seconds(*run)  # builds the scenarios' programs
     serial, parallel = [], []
@@ -49,4 +49,4 @@ def main(cuexit: str, backend: str, scratch: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(sys.argv[1], sys.argv[2], Path(folder))
+        main(sys.argv[1], sys.argv[2], sys.argv[3:], Path(folder))

@@ -46,6 +46,7 @@ fn assert_twins(command: &[&str], story: &str, expected: &[&str]) {
 #[case("unmapped_while_queued", "error release-in-flight")]
 #[case("legacy_and_non_blocking_stream", "error stream-race")]
 #[case("per_thread_default_streams", "error stream-race")]
+#[case("first_of_many_chunks", "error stream-race")]
 #[case("fill_under_a_kernel", "warning stream-race")]
 #[case("unload_during_capture", "error release-during-capture")]
 #[case("callback_frees_staging", "error call-in-callback")]
@@ -96,6 +97,8 @@ fn a_correct_program_gets_no_finding(
         "through_a_destroyed_stream",
         "through_the_legacy_stream",
         "through_another_context",
+        "through_one_graphs_launches",
+        "one_graph_frees_what_another_allocates",
         "end_pointer",
         "kernels_share_an_allocation",
         "probes_without_a_context",
@@ -110,10 +113,12 @@ fn a_correct_program_gets_no_finding(
         .has_status(0);
 }
 
-#[test]
-fn an_order_that_cannot_be_seen_makes_a_race_a_warning() {
+#[rstest]
+fn an_order_that_cannot_be_seen_makes_a_race_a_warning(
+    #[values("value_wait", "pinned_flag")] story: &str,
+) {
     Folder::new()
-        .check(&backend(), &[&program("correct"), "value_wait"])
+        .check(&backend(), &[&program("correct"), story])
         .finds(&["warning release-in-flight", "warning stream-race"])
         .has_status(0);
 }

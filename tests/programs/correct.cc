@@ -31,7 +31,29 @@ static Handle recorded_on(Handle stream) {
   return event;
 }
 
+template <class Work>
+static Handle captured_on(Handle stream, Work work) {
+  Handle graph, executable;
+  OK(cuStreamBeginCapture_v2(stream, 0));
+  work();
+  OK(cuStreamEndCapture(stream, &graph));
+  OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+  return executable;
+}
+
 static const std::map<std::string, void (*)()> ORDERINGS = {
+    {"through_one_graphs_launches", [] {
+       Handle graph = captured_on(a, [] { OK(cuMemsetD8Async(memory, 3, 4096, a)); });
+       OK(cuGraphLaunch(graph, a));
+       OK(cuGraphLaunch(graph, b));
+     }},
+    {"pinned_flag", [] {
+       volatile char* flag;
+       OK(cuMemAllocHost_v2((void**)&flag, 1));
+       *flag = 0;
+       OK(cuMemcpyDtoHAsync_v2((void*)flag, memory, 1, a));
+       while (!*flag) usleep(100);
+     }},
     {"stream_query", [] { while (cuStreamQuery(a)) {} }},
     {"event_query", [] { for (Handle event = recorded_on(a); cuEventQuery(event);) {} }},
     {"wait_on_another_thread", [] { std::thread(cuEventSynchronize, recorded_on(a)).join(); }},
@@ -92,6 +114,14 @@ static void kernels_share_an_allocation() {
   OK(cuMemFree_v2(memory));
 }
 
+static void one_graph_frees_what_another_allocates() {
+  a = new_stream();
+  Handle first = captured_on(a, [] { OK(cuMemAllocAsync(&memory, 4096, a)); });
+  Handle second = captured_on(a, [] { OK(cuMemsetD8Async(memory, 1, 4096, a) || cuMemFreeAsync(memory, a)); });
+  for (int i = 0; i < 3; i++) OK(cuGraphLaunch(first, a) || cuGraphLaunch(second, a));
+  OK(cuStreamSynchronize(a));
+}
+
 static void probes_without_a_context() {
   std::thread([] {
     int device;
@@ -124,6 +154,7 @@ int main(int, char** argv) {
   const std::map<std::string, void (*)()> others = {
       {"end_pointer", end_pointer},
       {"kernels_share_an_allocation", kernels_share_an_allocation},
+      {"one_graph_frees_what_another_allocates", one_graph_frees_what_another_allocates},
       {"probes_without_a_context", probes_without_a_context},
       {"values_are_reused", values_are_reused},
       {"idle_thread_at_exit", idle_thread_at_exit},

@@ -193,6 +193,15 @@ static void legacy_and_non_blocking_stream() {
   OK(cuCtxSynchronize());
 }
 
+static void first_of_many_chunks() {
+  primary_context();
+  Address memory = new_memory(1000 * 256);
+  Handle stream = new_stream();
+  for (int i = 0; i < 1000; i++) OK(cuMemsetD8Async(memory + i * 256, 1, 256, stream));
+  OK(cuMemsetD8Async(memory, 2, 256, fixed ? stream : new_stream()));
+  OK(cuCtxSynchronize());
+}
+
 // Joining a thread does not wait for its default stream.
 static void per_thread_default_streams() {
   Handle context = primary_context();
@@ -297,7 +306,7 @@ int main(int, char** argv) {
       STORY(unload_during_capture),      STORY(callback_frees_staging),
       STORY(destructor_throws_after_fault), STORY(exit_joins_a_waiting_thread),
       STORY(only_cleanup_sees_fault),    STORY(cleanup_selects_device),
-      STORY(memory_is_never_freed),
+      STORY(memory_is_never_freed),      STORY(first_of_many_chunks),
   };
   fixed = std::string(argv[2]) == "fixed";
   stories.at(argv[1])();

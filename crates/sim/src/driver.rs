@@ -70,6 +70,8 @@ pub struct Driver {
     pub modules: Table<Module>,
     pub functions: Table<Function>,
     pub captures: Table<Capture>,
+    /// The size and device of memory whose graph has yet to run, by address. Only captures can name it.
+    pub unlaunched_memory: Table<(u64, usize)>,
     /// Graphs and executable graphs.
     pub graphs: Table<Graph>,
     /// The graph of each node.
@@ -96,6 +98,7 @@ impl Driver {
             modules: Table::default(),
             functions: Table::default(),
             captures: Table::default(),
+            unlaunched_memory: Table::default(),
             graphs: Table::default(),
             nodes: Table::default(),
             user_objects: Table::default(),

@@ -7,7 +7,7 @@
 use cuexit_calls::{Call, Kind, Role};
 
 use crate::finding::Findings;
-use crate::world::order::{Clock, Mode};
+use crate::world::order::{Access, Clock, Mode};
 use crate::world::{Made, Use, World};
 use crate::{Rule, Severity};
 
@@ -34,8 +34,12 @@ pub fn check(world: &World, made: &Made, findings: &mut Findings) {
     }
 }
 
-fn severity(world: &World, certain: bool) -> Severity {
-    if certain && !world.order.partly_hidden { Severity::Error } else { Severity::Warning }
+fn severity(world: &World, earlier: &Access, certain: bool) -> Severity {
+    if certain && !world.order.partly_hidden && !earlier.tick.may_be_known_done() {
+        Severity::Error
+    } else {
+        Severity::Warning
+    }
 }
 
 fn check_release(world: &World, made: &Made, used: &Use, clock: &Clock, findings: &mut Findings) {
@@ -49,16 +53,23 @@ fn check_release(world: &World, made: &Made, used: &Use, clock: &Clock, findings
     if let Some(access) =
         resource.accesses.borrow().iter().rev().find(|it| !clock.follows(&it.tick))
     {
-        findings.add_as(world, Rule::ReleaseInFlight, severity(world, true), made.site, |draft| {
-            let (name, what, user) = (made.call.name(), resource.describe(), access.site.name());
-            draft
-                .message(format!(
-                    "{name} released {what} with no ordering after a queued {user} that uses it"
-                ))
-                .place("released here", made.site)
-                .place("the work was queued here", access.site)
-                .origin_of(made);
-        });
+        findings.add_as(
+            world,
+            Rule::ReleaseInFlight,
+            severity(world, access, true),
+            made.site,
+            |draft| {
+                let (name, what, user) =
+                    (made.call.name(), resource.describe(), access.site.name());
+                draft
+                    .message(format!(
+                        "{name} released {what} with no ordering after a queued {user} that uses it"
+                    ))
+                    .place("released here", made.site)
+                    .place("the work was queued here", access.site)
+                    .origin_of(made);
+            },
+        );
     }
 }
 
@@ -70,9 +81,13 @@ fn check_race(world: &World, made: &Made, used: &Use, clock: &Clock, findings: &
             && it.span.overlaps(span)
             && !clock.follows(&it.tick)
     });
-    let Some(earlier) = conflicts.max_by_key(|it| it.mode != Mode::Kernel) else { return };
+    let Some(earlier) =
+        conflicts.max_by_key(|it| (it.mode != Mode::Kernel, !it.tick.may_be_known_done()))
+    else {
+        return;
+    };
     let certain = mode != Mode::Kernel && earlier.mode != Mode::Kernel;
-    findings.add_as(world, Rule::StreamRace, severity(world, certain), made.site, |draft| {
+    findings.add_as(world, Rule::StreamRace, severity(world, earlier, certain), made.site, |draft| {
         let verb = |mode| match mode {
             Mode::Kernel => "points to",
             Mode::Read => "reads",

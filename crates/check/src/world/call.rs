@@ -144,6 +144,13 @@ impl World {
             let stream = self.order.stream_of(&made);
             self.order.queue_callback(stream, token);
         }
+        if call.first_in_row() == Call::cuGraphLaunch
+            && let Some(last) =
+                made.handle_of(Kind::GraphExec).and_then(|it| self.order.graph_launches.get(&it))
+            && let Some(stream) = self.order.stream_of(&made)
+        {
+            stream.wait_for(last);
+        }
         if state.open_calls.len() < MAX_NESTING {
             state.open_calls.push(made);
         }

@@ -8,6 +8,9 @@ use super::order::{self, Access, Mode, Stream};
 use super::resources::Resource;
 use super::{Failure, Fault, Made, Use, World};
 
+/// A write this small to memory that the host can read may be a flag that the host polls.
+const MAX_FLAG_BYTES: u64 = 8;
+
 impl Use {
     /// Whether the driver's success shows that a dead value has come to mean something else. It
     /// checks addresses and functions, and makes both without any call that the shim sees.
@@ -232,6 +235,7 @@ impl World {
             use Kind::*;
             match resource.kind {
                 Context => self.end_context(resource, made),
+                GraphExec => _ = self.order.graph_launches.remove(&resource.value),
                 // These releases wait for the device.
                 Memory | ManagedMemory | PinnedMemory | RegisteredMemory | Module | Library
                     if !asynchronous =>
@@ -260,7 +264,17 @@ impl World {
         for Use { operand, resource, .. } in made.uses.iter().filter(|it| it.death.is_none()) {
             if let Some((mode, span)) = Mode::of(*operand) {
                 resource.add_access(Access { tick: tick.clone(), span, mode, site: made.site });
+                let host_sees = matches!(
+                    resource.kind,
+                    Kind::PinnedMemory | Kind::RegisteredMemory | Kind::ManagedMemory
+                );
+                if mode == Mode::Write && span.len <= MAX_FLAG_BYTES && host_sees {
+                    stream.clock().flag();
+                }
             }
+        }
+        if let Some(graph) = made.handle_of(Kind::GraphExec) {
+            self.order.graph_launches.insert(graph, stream.clock().clone());
         }
         // A copy into pageable memory returns only when it is done.
         let is_write = |operand: &Operand| matches!(operand, Operand::Write(_));

@@ -21,6 +21,8 @@ const MAX_ACCESSES: usize = 32;
 /// How far a stream is known to have come. Times count all queued work in the process.
 struct Progress {
     done: Cell<u64>,
+    /// How far the host may know it to have come, by reading a flag.
+    flagged: Cell<u64>,
     /// When the stream's whole context was last waited for.
     context_done: Rc<Cell<u64>>,
 }
@@ -35,6 +37,10 @@ pub struct Tick {
 impl Tick {
     fn is_done(&self) -> bool {
         self.time <= self.stream.done.get().max(self.stream.context_done.get())
+    }
+
+    pub fn may_be_known_done(&self) -> bool {
+        self.time <= self.stream.flagged.get()
     }
 
     fn finish(&self) {
@@ -71,6 +77,10 @@ impl Clock {
 
     pub fn finish(&self) {
         self.0.iter().for_each(Tick::finish);
+    }
+
+    pub fn flag(&self) {
+        self.0.iter().for_each(|tick| tick.stream.flagged.update(|time| time.max(tick.time)));
     }
 
     pub fn follows(&self, tick: &Tick) -> bool {
@@ -152,6 +162,24 @@ impl Mode {
     }
 }
 
+/// Joins two neighbouring accesses of this stream, or else forgets its oldest. A joined access counts
+/// as done with its older half, so that it shows no race that is not one.
+fn make_room(accesses: &mut Vec<Access>, stream: &Tick) {
+    let mut own = accesses.iter().enumerate().filter(|(_, it)| it.tick.shares_stream(stream));
+    let Some((oldest, first)) = own.next() else { return drop(accesses.remove(0)) };
+    let touches =
+        |it: &Access| it.span.start <= first.span.end() && first.span.start <= it.span.end();
+    match own.find(|(_, it)| it.mode == first.mode && it.mode != Mode::Kernel && touches(it)) {
+        Some((index, next)) => {
+            let start = first.span.start.min(next.span.start);
+            accesses[oldest].span =
+                Span { start, len: first.span.end().max(next.span.end()) - start };
+            accesses.remove(index);
+        }
+        None => _ = accesses.remove(oldest),
+    }
+}
+
 impl Resource {
     pub fn add_access(&self, new: Access) {
         let mut accesses = self.accesses.borrow_mut();
@@ -160,8 +188,7 @@ impl Resource {
         };
         accesses.retain(|old| !old.tick.is_done() && !replaced(old));
         if accesses.len() >= MAX_ACCESSES {
-            let oldest_here = accesses.iter().position(|old| old.tick.shares_stream(&new.tick));
-            accesses.remove(oldest_here.unwrap_or(0));
+            make_room(&mut accesses, &new.tick);
         }
         accesses.push(new);
     }
@@ -179,7 +206,11 @@ impl Resource {
 
 impl Stream {
     fn new(context: Rc<ContextOrder>, blocking: Blocking) -> Rc<Stream> {
-        let progress = Rc::new(Progress { done: Cell::new(0), context_done: context.done.clone() });
+        let progress = Rc::new(Progress {
+            done: Cell::new(0),
+            flagged: Cell::new(0),
+            context_done: context.done.clone(),
+        });
         Rc::new(Stream {
             context,
             progress,
@@ -247,6 +278,8 @@ pub struct Order {
     default_streams: RefCell<FxHashMap<(u64, ThreadId), Rc<Stream>>>,
     /// What each queued host callback comes after.
     callbacks: FxHashMap<u64, Clock>,
+    /// The last launch of each executable graph, which its next launch follows on any stream.
+    pub graph_launches: FxHashMap<u64, Clock>,
     /// The program has ordered work in a way that the log does not show.
     pub partly_hidden: bool,
     pub graph_edits: u64,

@@ -119,9 +119,10 @@ impl Driver {
 
     fn finish_capture(&mut self, id: Handle) -> Option<Capture> {
         let capture = self.captures.remove(&id)?;
-        // Only the captured calls could name it before a launch.
-        for address in self.graphs.get(&id).into_iter().flat_map(Graph::allocations) {
-            self.memory.allocations.remove(&address);
+        let own = self.graphs.get(&id).into_iter().flat_map(Graph::allocations);
+        self.unlaunched_memory.extend(own);
+        if self.captures.is_empty() {
+            self.unlaunched_memory.keys().for_each(|it| _ = self.memory.allocations.remove(it));
         }
         for stream in capture.streams.keys() {
             self.streams.entry(*stream).and_modify(|stream| stream.capture = None);
@@ -161,6 +162,9 @@ pub fn begin(driver: &mut Driver, stream: Handle, mode: u32) -> Outcome {
         .captures
         .insert(id, Capture { id, owner, origin, mode, thread, invalidated: false, streams });
     driver.graphs.insert(id, Graph::default());
+    for (address, (len, device)) in driver.unlaunched_memory.clone() {
+        driver.add_graph_memory(address, len, device);
+    }
     driver.streams.entry(origin).and_modify(|stream| stream.capture = Some(id));
     Ok(())
 }

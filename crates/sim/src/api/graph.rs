@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 
 use crate::abi::Out;
 use crate::driver::{Driver, Handle, Outcome, Owner, Stop, Table, require};
-use crate::queue::Work;
+use crate::queue::{Point, Work};
 
 /// `CUgraphNodeType`.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,6 +53,8 @@ pub struct Graph {
     pub user_objects: Vec<Handle>,
     /// Set for an executable graph.
     instantiated_in: Option<Owner>,
+    /// Its next launch waits for this, on whichever stream.
+    last_launch: Option<Point>,
 }
 
 impl Graph {
@@ -82,12 +84,12 @@ impl Graph {
         Ok(order)
     }
 
-    /// The memory that it allocates when it runs.
-    pub fn allocations(&self) -> impl Iterator<Item = u64> {
-        let work = self.nodes.iter().flat_map(|node| &node.work);
-        work.filter_map(
-            |it| if let Work::Allocate { address, .. } = it { Some(*address) } else { None },
-        )
+    /// The memory that it allocates when it runs: each address, with its size and device.
+    pub fn allocations(&self) -> impl Iterator<Item = (u64, (u64, usize))> {
+        self.nodes.iter().flat_map(|node| &node.work).filter_map(|work| match *work {
+            Work::Allocate { address, len, device } => Some((address, (len, device))),
+            _ => None,
+        })
     }
 
     pub fn work(&self) -> Result<Vec<Work>, Stop> {
@@ -141,7 +143,7 @@ impl Driver {
         let graph = self.graph(graph)?;
         let (nodes, user_objects) = (graph.sorted()?, graph.user_objects.clone());
         self.retain_user_objects(&user_objects);
-        Ok(Graph { nodes, user_objects, instantiated_in: Some(owner) })
+        Ok(Graph { nodes, user_objects, instantiated_in: Some(owner), last_launch: None })
     }
 }
 
@@ -205,7 +207,8 @@ pub fn update(driver: &mut Driver, handle: Handle, graph: Handle, info: Out<[u64
     let same = shape(&driver.graph(graph)?.sorted()?) == shape(&driver.executable(handle)?.nodes);
     info.set([if same { 0 } else { TOPOLOGY_CHANGED }, 0, 0])?;
     require(same, Code::GRAPH_EXEC_UPDATE_FAILURE)?;
-    let executable = driver.executable_from(graph)?;
+    let last_launch = driver.executable(handle)?.last_launch;
+    let executable = Graph { last_launch, ..driver.executable_from(graph)? };
     driver.drop_graph(handle);
     driver.graphs.insert(handle, executable);
     Ok(())
@@ -227,16 +230,23 @@ pub fn launch(driver: &mut Driver, handle: Handle, stream: Handle) -> Outcome {
     let (stream, _) = driver.stream(stream)?;
     let capture = driver.capture_of(stream)?;
     driver.refuse_captures(|it| Some(it.id) == capture)?;
-    let Graph { nodes, user_objects, instantiated_in } = driver.executable(handle)?.clone();
+    let Graph { nodes, user_objects, instantiated_in, last_launch } =
+        driver.executable(handle)?.clone();
     require(instantiated_in.is_some_and(|owner| driver.is_alive(owner)), Code::INVALID_VALUE)?;
     driver.retain_user_objects(&user_objects);
+    if last_launch.is_some_and(|it| it.stream != stream && !driver.has_reached(it)) {
+        driver.enqueue(stream, Work::Nothing, last_launch);
+    }
     let work = nodes.into_iter().flat_map(|node| node.work);
     for work in work.chain(user_objects.into_iter().map(Work::ReleaseUserObject)) {
         // Later calls may name this memory before the launch has run.
         if let Work::Allocate { address, len, device } = work {
+            driver.unlaunched_memory.remove(&address);
             driver.add_graph_memory(address, len, device);
         }
         driver.enqueue(stream, work, None);
     }
+    let end = driver.end_of(stream);
+    driver.graphs.entry(handle).and_modify(|graph| graph.last_launch = Some(end));
     Ok(())
 }

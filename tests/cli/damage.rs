@@ -87,3 +87,17 @@ fn ten_thousand_files_are_listed_and_dealt_out() {
     assert_eq!(folder.cuexit(&["list"]).stdout.matches("variants: fixed").count(), 10_000);
     folder.run(&["--partition", "7/100"]).has_status(0).says("100 passed");
 }
+
+#[rstest]
+#[case::scenario("run --html scenarios/a.toml", "inputs")]
+#[case::argument("check --report ./scenarios/a.toml -- cat scenarios/a.toml", "inputs")]
+#[case::swept("sweep --junit scenarios/a.toml -- cat scenarios/a.toml", "inputs")]
+#[case::part("merge --junit scenarios/a.toml scenarios/a.toml", "inputs")]
+#[case::each_other("run --report r --junit ./r", "two reports have this name")]
+fn a_report_never_replaces_an_input_or_another_report(#[case] line: &str, #[case] why: &str) {
+    let folder = Folder::new();
+    folder.cuexit(&["new", "a"]).has_status(0);
+    let before = folder.read("scenarios/a.toml");
+    folder.shell(&format!("cuexit {line}")).has_status(2).says(why);
+    assert_eq!(folder.read("scenarios/a.toml"), before);
+}

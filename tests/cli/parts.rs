@@ -41,6 +41,10 @@ fn parts_cover_the_run_once_and_merge(#[values(2, 4, 9)] parts: usize) {
 #[case::missing("cuexit merge 1", "needed once")]
 #[case::repeated("cuexit merge 1 1", "needed once")]
 #[case::truncated("head -c 99 2 >cut; cuexit merge 1 cut", "cannot read cut: it is damaged")]
+#[case::other_options(
+    "cuexit run --backend sim --sim seed=1 --partition 2/2 --report 2; cuexit merge 1 2",
+    "not parts of the same run"
+)]
 #[case::fewer_scenarios(
     "cuexit run a --backend sim --partition 2/2 --report 2; cuexit merge 1 2",
     "not parts of the same run"

@@ -38,6 +38,7 @@ fn a_command_fails_again_and_its_fix_passes() {
     again.has_status(1).says("fault: poison@cuModuleUnload");
     assert_eq!(again.stderr.matches("error[crash-in-teardown]").count(), 2, "{}", again.stderr);
     replay(&laptop, &["--", &program("fragile"), "throwing_destructor", "sturdy"]).has_status(0);
+    replay(&laptop, &["--html", "a.json"]).has_status(2).says("one of this command's inputs");
     assert!(!laptop.read("a.json").contains(SECRET));
 }
 

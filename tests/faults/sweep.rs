@@ -162,6 +162,10 @@ fn parts_cover_the_sweep_once_and_merge() {
     let merged = folder.cuexit(&["merge", "1", "2", "3", "--report", "report.json"]);
     assert_eq!(merged.has_status(1).report["coverage"], whole.report["coverage"]);
     assert_eq!(rules(&merged), rules(&whole));
+
+    let wider = sweep_in(&folder, "sim", &["--partition", "3/3", "--all-calls"], "c++", &story);
+    folder.write("3", wider.report.to_string());
+    folder.cuexit(&["merge", "1", "2", "3"]).has_status(2).says("not parts of the same run");
 }
 
 #[test]

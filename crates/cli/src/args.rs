@@ -82,6 +82,12 @@ pub struct Outputs {
     pub html: Option<PathBuf>,
 }
 
+impl Outputs {
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.report, &self.junit, &self.html].into_iter().flatten()
+    }
+}
+
 #[derive(clap::Args, Clone)]
 pub struct Common {
     /// `auto` is the GPU where a driver is installed, and the simulator where none is

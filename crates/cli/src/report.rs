@@ -21,7 +21,7 @@ pub struct Report {
     /// How many variants there are in all parts together.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selected: Option<usize>,
-    /// A hash of their names, which parts of one run share.
+    /// A hash of what was chosen and of the options, which the parts of one run or sweep share.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selection: Option<String>,
     #[serde(flatten)]

@@ -8,7 +8,7 @@ use cuexit_lab::{Backend, BackendChoice, Job, Lab, Payload};
 use cuexit_scenario::gpus::{Gpu, Gpus};
 
 use crate::args::Common;
-use crate::render::{self, errln};
+use crate::render::errln;
 use crate::status::Fatal;
 
 pub static LIBRARIES: Payload = include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
@@ -54,7 +54,6 @@ impl Session {
     }
 
     pub fn with_options(common: &Common, devices: usize) -> Result<Session, Fatal> {
-        render::check_writable(&common.outputs)?;
         let mut session = Session::start(common.backend, devices)?;
         let job = &mut session.template;
         (job.timeout, job.core_dumps, job.sim) = (common.timeout, common.core_dumps, common.sim);

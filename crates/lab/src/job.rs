@@ -112,6 +112,8 @@ pub struct Run {
     /// The end of what an isolated job printed.
     pub output: String,
     pub elapsed: Duration,
+    /// Children of an attached job that outlived it, and had made no CUDA call.
+    pub left_running: usize,
     /// The faults that met no call.
     pub never_fired: Vec<Fault>,
 }

@@ -69,6 +69,7 @@ impl Lab {
         let drains = job.faults.is_some() && self.backend != Backend::Sim;
         let mut watch = Watch { job, child, logs, output, observer, start, drains, verdict: None };
         let outcome = watch.until_done()?;
+        let left_running = watch.left_running();
         let (processes, output) = (watch.logs.into_reports(), watch.output.into_text());
         let mut run = Run {
             command: job.command.clone(),
@@ -76,6 +77,7 @@ impl Lab {
             processes,
             output,
             elapsed: start.elapsed(),
+            left_running,
             never_fired: Vec::new(),
         };
         let faults = job.faults.iter().flatten().enumerate();

@@ -170,6 +170,10 @@ impl Watch<'_> {
         }
     }
 
+    pub fn left_running(&self) -> usize {
+        if self.is_attached() { self.reap_orphans() } else { 0 }
+    }
+
     /// Returns how many are still running.
     fn reap_orphans(&self) -> usize {
         let orphans =

@@ -27,6 +27,7 @@ impl Observer for Progress {
 pub fn check(args: &CheckArgs) -> Result<u8, Fatal> {
     let suppressions = crate::config::suppressions(args.program.config.as_deref())?;
     session::check_limit(&args.inject)?;
+    render::check_writable(args.common.outputs.paths(), &args.program.command)?;
     let session = Session::with_options(&args.common, 0)?;
     let mut job = session.template.clone().with_faults(args.inject.clone());
     (job.command, job.options.leaks) = (args.program.command.clone(), args.leaks);

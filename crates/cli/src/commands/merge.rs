@@ -32,7 +32,7 @@ fn identity(report: &Report) -> impl PartialEq {
 }
 
 pub fn merge(paths: &[PathBuf], outputs: &Outputs) -> Result<u8, Fatal> {
-    render::check_writable(outputs)?;
+    render::check_writable(outputs.paths(), paths)?;
     let load =
         |path: &PathBuf| load(path).map_err(|why| format!("cannot read {}: {why}", path.display()));
     let mut parts = paths.iter().map(load).collect::<Result<Vec<_>, _>>()?;

@@ -17,6 +17,7 @@ use crate::status::{ALL_WELL, FAILED, Fatal, NOT_JUDGED};
 pub fn replay(args: &ReplayArgs) -> Result<u8, Fatal> {
     let artifact = Artifact::load(&args.artifact)?;
     if let Some(path) = &args.html {
+        render::check_writable([path], [&args.artifact])?;
         let page = render::html::one_run(
             &artifact.backend,
             &artifact.subject.title(),

@@ -73,9 +73,16 @@ pub fn status_of(cases: &[Case]) -> u8 {
 pub fn run(args: &RunArgs) -> Result<u8, Fatal> {
     let start = Instant::now();
     let mut selected = args.choice.select()?;
-    let (in_all_parts, selection) = (names(&selected).len(), content_hash(names(&selected)));
+    let (in_all_parts, selection) = (
+        names(&selected).len(),
+        content_hash((names(&selected), format!("{:?}", args.inject), args.common.sim.to_string())),
+    );
     keep_part(&mut selected, args.spread.partition);
     session::check_limit(&args.inject)?;
+    render::check_writable(
+        args.common.outputs.paths(),
+        selected.iter().flat_map(|it| it.scenario.files()),
+    )?;
     let session = Session::with_options(&args.common, devices_needed(&selected))?;
     let settings =
         settings(&session, args.inject.clone(), session.jobs(args.spread.jobs), args.bless)?;

@@ -19,6 +19,7 @@ use crate::timeline::Timeline;
 
 pub fn sweep(args: &SweepArgs) -> Result<u8, Fatal> {
     let suppressions = crate::config::suppressions(args.program.config.as_deref())?;
+    render::check_writable(args.common.outputs.paths(), &args.program.command)?;
     let session = Session::with_options(&args.common, usize::MAX)?;
     let mut job = Job {
         command: args.program.command.clone(),
@@ -52,8 +53,10 @@ pub fn sweep(args: &SweepArgs) -> Result<u8, Fatal> {
         .map_or(status::worst(check::status_of(&program), saved), status::of_signal);
     let report = Report::new(&session.lab.backend, status).of_part(partition);
     errln!("{}", render::sweep::summary(&report, &program, &coverage));
+    let selection =
+        Some(cuexit_lab::content_hash((all_calls, exhaustive, args.common.sim.to_string())));
     Ok(render::write_reports(
-        &Report { program: Some(program), coverage: Some(coverage), ..report },
+        &Report { selection, program: Some(program), coverage: Some(coverage), ..report },
         &args.common.outputs,
     ))
 }

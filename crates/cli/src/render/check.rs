@@ -8,7 +8,7 @@ use cuexit_lab::Run;
 use super::{KERNELS_SKIPPED, UNSURE, count, on_backend, paint, verdict};
 use crate::report::{Program, Report};
 
-/// The objects whose cudart was not watched, by the reason.
+/// The objects whose cudart was not watched, by the reason, and the children that were not.
 pub fn blind_spots(run: &Run) -> Vec<String> {
     let mut by_reason = BTreeMap::<_, BTreeSet<_>>::new();
     for (object, why) in run.processes.iter().flat_map(|process| &process.judgement.blind_spots) {
@@ -23,7 +23,9 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
             Vec::from_iter(objects).join(", ")
         )
     };
-    by_reason.into_iter().map(line).collect()
+    let left =
+        format!("not judged: {} that the program left running", count(run.left_running, "process"));
+    by_reason.into_iter().map(line).chain((run.left_running > 0).then_some(left)).collect()
 }
 
 /// The notes that qualify a verdict, and the counts of findings.

@@ -1,6 +1,7 @@
 //! Results as text, JSON, JUnit and HTML. Text has colours, which the output stream may strip.
 
 pub mod check;
+mod files;
 pub mod finding;
 pub mod html;
 mod junit;
@@ -8,16 +9,13 @@ pub mod suite;
 pub mod sweep;
 
 use std::fmt::Display;
-use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
-use cuexit_lab::write_atomically;
 use cuexit_scenario::format::Problem;
 
-use crate::args::Outputs;
-use crate::report::Report;
-use crate::status::{self, Fatal};
+use crate::status;
+pub use files::{check_writable, write, write_reports};
 
 pub const STRONG: Style = Style::new().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
@@ -104,36 +102,4 @@ pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) 
         .map(|word| quote(&word.as_ref().to_string_lossy()))
         .collect::<Vec<String>>()
         .join(" ")
-}
-
-/// So that a long run does not end with a report that has nowhere to go.
-pub fn check_writable(outputs: &Outputs) -> Result<(), Fatal> {
-    for path in [&outputs.report, &outputs.junit, &outputs.html].into_iter().flatten() {
-        let is_folder =
-            || if path.is_dir() { Err(std::io::Error::other("it is a folder")) } else { Ok(()) };
-        let ready =
-            std::fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| is_folder());
-        ready.map_err(|why| format!("cannot write {}: {why}", path.display()))?;
-    }
-    Ok(())
-}
-
-pub fn write(path: &Path, text: &str) -> Result<(), Fatal> {
-    let written = std::fs::create_dir_all(path.parent().unwrap_or(path))
-        .and_then(|()| write_atomically(path, text.as_bytes()));
-    Ok(written.map_err(|error| format!("cannot write {}: {error}", path.display()))?)
-}
-
-/// Returns the status to exit with.
-pub fn write_reports(report: &Report, outputs: &Outputs) -> u8 {
-    let json = |report: &Report| serde_json::to_string_pretty(report).unwrap_or_default() + "\n";
-    let formats = [
-        (&outputs.report, json as fn(&Report) -> String),
-        (&outputs.junit, junit::report),
-        (&outputs.html, html::report),
-    ];
-    let errors = formats
-        .into_iter()
-        .filter_map(|(path, format)| write(path.as_ref()?, &format(report)).err());
-    errors.map(Fatal::print).fold(report.status, status::worst)
 }

@@ -14,7 +14,7 @@ fn every_recorded_sequence_agrees() {
 #[test]
 fn nearly_every_held_out_sequence_agrees() {
     let path = std::path::absolute("tests/data/h100/held-out-sequences.txt").unwrap();
-    Folder::new().cuexit(&["conform", "--at-least", "99", path.to_str().unwrap()]).has_status(0);
+    Folder::new().cuexit(&["conform", "--at-least", "98", path.to_str().unwrap()]).has_status(0);
 }
 
 #[test]

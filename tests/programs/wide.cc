@@ -93,6 +93,23 @@ static void graph_with_memory() {
   assert(byte_at(result) == 3);
 }
 
+// Only the graph's own order puts the fill on the first stream before the second stream's wait ends.
+static void graph_on_two_streams() {
+  Handle first = new_stream(), second = new_stream(), graph, executable;
+  Address source = new_memory(), result = new_memory();
+  OK(cuStreamBeginCapture_v2(first, 0));
+  OK(cuMemcpyDtoDAsync_v2(result, source, 64, first));
+  OK(cuStreamEndCapture(first, &graph));
+  const uint64_t auto_free = 1, device_launch = 4;
+  assert(cuGraphInstantiateWithFlags(&executable, graph, auto_free | device_launch) == 1);
+  OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+  OK(cuMemsetD8Async(source, 7, 64, first));
+  OK(cuGraphLaunch(executable, first));
+  OK(cuGraphLaunch(executable, second));
+  OK(cuStreamSynchronize(second));
+  assert(byte_at(result) == 7);
+}
+
 static void device_variable() {
   Handle module;
   Address table;
@@ -132,7 +149,8 @@ static void between_processes() {
 int main(int, char** argv) {
 #define STORY(name) {#name, name}
   std::map<std::string, void (*)()> stories = {STORY(rows), STORY(most_of_the_device), STORY(graph_by_hand),
-                                               STORY(graph_with_memory), STORY(device_variable), STORY(between_processes)};
+                                               STORY(graph_with_memory), STORY(device_variable), STORY(between_processes),
+                                               STORY(graph_on_two_streams)};
   if (std::string(argv[1]) != "between_processes") primary_context();
   stories.at(argv[1])();
 }

@@ -14,6 +14,7 @@ fn the_bytes_are_right(
         "most_of_the_device",
         "graph_by_hand",
         "graph_with_memory",
+        "graph_on_two_streams",
         "device_variable",
         "between_processes"
     )]

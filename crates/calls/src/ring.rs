@@ -264,6 +264,14 @@ mod tests {
     }
 
     #[test]
+    fn a_changed_record_that_still_decodes_is_reported() {
+        let (memory, mut reader) = (memory(), Reader::default());
+        write(&memory, &Event::Callback { token: 1 }, || false);
+        word(&memory, 2).store(2, Relaxed);
+        assert!(tokens(&mut reader, &memory).is_empty() && reader.is_damaged());
+    }
+
+    #[test]
     fn a_scribbled_log_is_reported() {
         let (memory, mut reader) = (memory(), Reader::default());
         memory.iter().for_each(|word| word.store(0xabab_abab_abab_abab, Relaxed));

@@ -85,7 +85,19 @@ pub enum Outcome {
     Interrupted,
 }
 
+const ENDLESS_RETRY: &str = "an endless retry of ";
+
 impl Outcome {
+    /// What a process that keeps making this failing call is blocked on.
+    pub(crate) fn retrying(call: &str) -> String {
+        format!("{ENDLESS_RETRY}{call}")
+    }
+
+    /// Only a deadline ends such a hang.
+    pub fn is_endless_retry(&self) -> bool {
+        matches!(self, Outcome::Hung { blocked_on } if blocked_on.starts_with(ENDLESS_RETRY))
+    }
+
     pub fn signal_name(number: i32) -> String {
         Signal::try_from(number).map_or(format!("signal {number}"), |signal| signal.to_string())
     }

@@ -149,7 +149,7 @@ impl Watch<'_> {
                     .filter(|(_, endless)| *endless && !suspects.awaits_gpu)
             };
             let stall = if overdue {
-                let retrying = suspects.retrying.map(|call| format!("an endless retry of {call}"));
+                let retrying = suspects.retrying.map(Outcome::retrying);
                 retrying.or_else(|| at_deadline().map(|(what, _)| what))
             } else {
                 log.stall.sample(log.pid, &suspects, confirm)

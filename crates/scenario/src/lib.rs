@@ -15,7 +15,7 @@ mod variant;
 pub use catalogue::{SelectError, Selected, select};
 pub use program::TOOLS;
 pub use suite::run_suite;
-pub use variant::{Failure, Settings, Status, VariantResult, job_for};
+pub use variant::{CONNECTIONS_VAR, Failure, Settings, Status, VariantResult, job_for};
 
 /// The variable that moves the device locks to another folder.
 pub const LOCK_FOLDER_VAR: &str = cuexit_runtime::DeviceLock::DIRECTORY_VAR;

@@ -17,7 +17,7 @@ use crate::transcript::Transcript;
 
 /// How many hardware queues a context gets. The driver makes them one at a time for the whole
 /// machine, and the default of eight is most of what a variant costs.
-const CONNECTIONS_VAR: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
+pub const CONNECTIONS_VAR: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
 
 pub struct Settings {
     /// The executable that has the player's commands.

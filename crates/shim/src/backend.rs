@@ -94,6 +94,12 @@ impl Backend {
     }
 }
 
+/// Tells the lab of a gap in the simulator, and returns the program's answer.
+pub fn not_modelled(what: &str) -> Code {
+    process::get().notice(Notice::CannotJudge, format!("the simulator does not model {what}"));
+    Code::NOT_SUPPORTED
+}
+
 unsafe fn simulate(call: Call, words: &Words) -> Code {
     // SAFETY: the caller's promise.
     match process::guarded(|| unsafe { cuexit_sim::call(call, words) }) {
@@ -102,11 +108,7 @@ unsafe fn simulate(call: Call, words: &Words) -> Code {
             process::get().notice(Notice::KernelSkipped, String::new());
             Code::SUCCESS
         }
-        Some(Answer::NotModelled(what)) => {
-            process::get()
-                .notice(Notice::CannotJudge, format!("the simulator does not model {what}"));
-            Code::NOT_SUPPORTED
-        }
+        Some(Answer::NotModelled(what)) => not_modelled(&what),
         None => Code::UNKNOWN,
     }
 }

@@ -37,7 +37,7 @@ fn record(path: &Path, args: &ConformArgs, simulator: &Session) -> Result<(), Fa
     let ([compute_capability, cuda], mut template) = (gpu.versions(), session.template.clone());
     template.sim = SimSettings { compute_capability, cuda, ..SimSettings::default() };
     // Each hardware queue makes a context slower to create, and changes no answer.
-    template.env.push(("CUDA_DEVICE_MAX_CONNECTIONS".into(), "1".into()));
+    template.env.push((cuexit_scenario::CONNECTIONS_VAR.into(), "1".into()));
     let first = args
         .seed
         .map_or(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u32, |seed| {

@@ -84,7 +84,7 @@ pub fn merge(paths: &[PathBuf], outputs: &Outputs) -> Result<u8, Fatal> {
                 ))
             );
         }
-        let missing = if missing > 0 { format!("; {missing} not run") } else { String::new() };
+        let missing = render::extras("; ", &[(missing, "not run")]);
         outln!("{} {}{missing}", render::suite::counts(cases), render::on_backend(&whole.backend));
     }
     if let (Some(program), Some(coverage)) = (&whole.program, &whole.coverage) {

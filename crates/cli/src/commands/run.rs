@@ -73,10 +73,9 @@ pub fn status_of(cases: &[Case]) -> u8 {
 pub fn run(args: &RunArgs) -> Result<u8, Fatal> {
     let start = Instant::now();
     let mut selected = args.choice.select()?;
-    let (in_all_parts, selection) = (
-        names(&selected).len(),
-        content_hash((names(&selected), format!("{:?}", args.inject), args.common.sim.to_string())),
-    );
+    let all = names(&selected);
+    let in_all_parts = all.len();
+    let selection = content_hash((all, format!("{:?}", args.inject), args.common.sim.to_string()));
     keep_part(&mut selected, args.spread.partition);
     session::check_limit(&args.inject)?;
     render::check_writable(
@@ -122,11 +121,7 @@ pub fn run(args: &RunArgs) -> Result<u8, Fatal> {
         (cases.iter().filter(|it| it.not_judged).count(), "could not be judged"),
         (names(&selected).len() - cases.len(), "not run, because of an interrupt"),
     ];
-    let mut extras: String = extras
-        .iter()
-        .filter(|it| it.0 > 0)
-        .map(|(number, what)| format!("; {number} {what}"))
-        .collect();
+    let mut extras = render::extras("; ", &extras);
     extras.extend(kernels_skipped.then(|| format!("\nnote: {KERNELS_SKIPPED}")));
     outln!(
         "\n{} {} in {:.2} s{extras}",

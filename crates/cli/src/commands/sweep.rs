@@ -159,12 +159,7 @@ fn print_findings(
     for failure in &swept.failures {
         let (findings, run) = (std::slice::from_ref(&failure.diagnosis), &failure.run);
         let mut job = job.clone().with_faults(vec![failure.fault]);
-        // Only a deadline ends an endless retry.
-        job.timeout = job.timeout.or(failure
-            .diagnosis
-            .message
-            .contains("endless retry")
-            .then_some(run.elapsed));
+        job.timeout = job.timeout.or(run.outcome.is_endless_retry().then_some(run.elapsed));
         let (exit, timelines) = (Some(Exit::of(&run.outcome)), Timeline::all(run, findings));
         add(
             &Diagnosis { count: failure.triggers as u64, ..failure.diagnosis.clone() },

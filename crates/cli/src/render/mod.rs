@@ -63,6 +63,12 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     format!("{number} {noun}{ending}")
 }
 
+/// "; 2 blessed", for each count that is not 0.
+pub fn extras(separator: &str, counts: &[(usize, &str)]) -> String {
+    let shown = counts.iter().filter(|(number, _)| *number > 0);
+    shown.map(|(number, what)| format!("{separator}{number} {what}")).collect()
+}
+
 pub fn problem(problem: &Problem) -> String {
     let path = problem.path.to_string_lossy();
     let group = Group::with_title(Level::ERROR.primary_title(&problem.message));

@@ -6,7 +6,7 @@ use crate::report::{Coverage, Program, Report};
 const EXAMPLES: usize = 3;
 
 pub fn coverage(it: &Coverage) -> String {
-    let mut text = format!(
+    let text = format!(
         "{} planned, at {} of {} from {}: {} handled, {} failed",
         count(it.planned, "fault"),
         it.calls_struck,
@@ -20,10 +20,7 @@ pub fn coverage(it: &Coverage) -> String {
         (it.not_judged.len(), "not judged"),
         (it.not_run, "skipped for lack of time"),
     ];
-    text.extend(
-        extras.iter().filter(|it| it.0 > 0).map(|(number, what)| format!(", {number} {what}")),
-    );
-    text
+    text + &super::extras(", ", &extras)
 }
 
 pub fn summary(report: &Report, program: &Program, covered: &Coverage) -> String {

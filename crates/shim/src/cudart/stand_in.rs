@@ -2,11 +2,11 @@
 
 use std::cell::Cell;
 
-use cuexit_calls::{Call, Code, Notice};
+use cuexit_calls::{Call, Code};
 
 use crate::exports::{Frame, Words};
 use crate::intercept::{Forward, dispatch};
-use crate::{lookup, process};
+use crate::{backend, lookup, process};
 
 thread_local! {
     /// The frame of the runtime call that this thread is in, where its driver calls are reported.
@@ -36,11 +36,7 @@ pub unsafe fn serve(forward: &Forward, major: u8) -> u64 {
         cuexit_sim::cudart::call(forward.call, &forward.words, major, driver)
     }) {
         Some(Ok(returned)) => returned,
-        Some(Err(what)) => {
-            process::get()
-                .notice(Notice::CannotJudge, format!("the simulator does not model {what}"));
-            Code::NOT_SUPPORTED.0.into()
-        }
+        Some(Err(what)) => backend::not_modelled(&what).0.into(),
         None => Code::UNKNOWN.0.into(),
     }
 }

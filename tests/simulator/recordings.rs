@@ -28,3 +28,16 @@ fn a_difference_is_located() {
     folder.cuexit(&["conform", "--at-least", "50", "r.txt"]).has_status(0).says("1 of 2 agree");
     folder.write("r.txt", "alloc=0").cuexit(&["conform", "r.txt"]).has_status(2).says("r.txt:1:");
 }
+
+#[test]
+fn only_the_errors_for_a_stale_handle_count_alike() {
+    let conform = |steps: &str| Folder::new().write("r.txt", steps).cuexit(&["conform", "r.txt"]);
+    for code in [201, 400, 709] {
+        conform(&format!(
+            "ctx_create,c0=0 stream_create,s1=0 ctx_destroy,c0=0 stream_sync,s1={code}"
+        ))
+        .has_status(0);
+    }
+    conform("ctx_create,c0=0 stream_create,s1=0 ctx_destroy,c0=0 stream_sync,s1=0").has_status(1);
+    conform("ctx_create,c0=0 ctx_destroy,c0=0 stream_create,s1=709").has_status(1);
+}

@@ -64,8 +64,12 @@ impl Code {
 
     /// A device fault, which the context then returns from nearly every call.
     pub fn is_sticky(self) -> bool {
-        matches!(self.0, 214 | 220 | 226 | 700 | 702 | 710 | 714..=719 | 721)
+        matches!(self.0, 214 | 220 | 226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911)
     }
+
+    /// The driver reads freed memory to refuse a handle of a dead context, and gives any of these.
+    pub const STALE_HANDLE: [Code; 3] =
+        [Code::INVALID_CONTEXT, Code::INVALID_HANDLE, Code::CONTEXT_IS_DESTROYED];
 }
 
 impl fmt::Display for Code {

@@ -1,6 +1,7 @@
 //! Keeps the simulator honest: records what a real driver answers to random sequences of calls, and
 //! plays recordings on the simulator.
 
+mod difference;
 mod generate;
 mod ops;
 pub mod player;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use cuexit_lab::{Job, Lab, Mode, Outcome, in_parallel};
 
+pub use difference::Difference;
 pub use recording::sequences;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -21,14 +23,6 @@ pub struct Conform<'a> {
     /// Gives each job its environment and the simulator's settings.
     pub template: &'a Job,
     pub jobs: usize,
-}
-
-/// The first step of a sequence that got another answer.
-pub struct Difference {
-    /// Counted from 1.
-    pub step: usize,
-    pub recorded: String,
-    pub got: String,
 }
 
 impl Conform<'_> {
@@ -60,10 +54,7 @@ impl Conform<'_> {
     pub fn compare(&self, lab: &Lab, sequences: &[&str]) -> Vec<Option<Difference>> {
         self.in_order(sequences, |recorded| {
             let got = self.play(lab, None, recorded).unwrap_or_else(|ending| ending);
-            let mut steps = (1..)
-                .zip(recorded.split_whitespace().zip(got.split_whitespace().chain(["nothing"])));
-            let (step, (recorded, got)) = steps.find(|(_, (recorded, got))| recorded != got)?;
-            Some(Difference { step, recorded: recorded.into(), got: got.into() })
+            difference::first(recorded, &got)
         })
     }
 

@@ -152,9 +152,8 @@ impl Transcript {
             run.findings().map(|it| format!("{}[{}]: {}", it.severity, it.rule, it.message)),
         );
         let mut log = lines.join("\n");
-        // The driver reads freed memory to refuse such a handle, and any of these may come of it.
         if run.findings().any(|it| it.rule == Rule::UseAfterContext) {
-            for code in [Code::INVALID_CONTEXT, Code::INVALID_HANDLE, Code::CONTEXT_IS_DESTROYED] {
+            for code in Code::STALE_HANDLE {
                 log = log.replace(&code.to_string(), "a stale-handle error");
             }
         }

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use cuexit_calls::Code;
 use rustc_hash::FxBuildHasher;
 
-use crate::api::stale::StaleAnswer;
 use crate::api::value::ValueWait;
 use crate::driver::{Driver, Handle, Outcome, Owner, Stop};
 use crate::host_thread::HostCall;
@@ -86,7 +85,6 @@ pub struct Stream {
     pub capture: Option<Handle>,
     /// Destroyed, and kept only until its work has run.
     pub destroyed: bool,
-    pub stale: StaleAnswer,
     items: VecDeque<Item>,
     done: u64,
     last_queued: u64,
@@ -101,7 +99,6 @@ impl Stream {
             priority,
             capture: None,
             destroyed: false,
-            stale: StaleAnswer::Later,
             items,
             done: 0,
             last_queued: 0,

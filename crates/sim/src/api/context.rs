@@ -8,7 +8,6 @@ use rustc_hash::FxHashMap;
 use crate::abi::{In, Out};
 use crate::address_space::is_device_address;
 use crate::api::context_options::Options;
-use crate::api::stale::History;
 use crate::driver::{Driver, Handle, Outcome, Owner, Stop, require, thread};
 use crate::queue::StreamKind;
 
@@ -19,7 +18,6 @@ pub struct Context {
     life: u32,
     /// The sticky error.
     pub fault: Option<Code>,
-    pub history: History,
     pub options: Options,
     pub legacy_stream: Handle,
     pub blocking_streams: Vec<Handle>,
@@ -46,6 +44,13 @@ impl Driver {
     pub fn check_usable(&self, owner: Owner) -> Outcome {
         require(self.is_alive(owner), Code::CONTEXT_IS_DESTROYED)?;
         self.contexts[&owner.context].fault.map_or(Ok(()), |fault| Err(fault.into()))
+    }
+
+    /// The driver crashed on the streams and events of a primary context's earlier life.
+    pub fn crash_if_revived(&self, owner: Owner) {
+        if self.settings.crashes && !self.is_alive(owner) && self.contexts[&owner.context].alive {
+            crate::process::crash();
+        }
     }
 
     pub fn current(&self) -> Result<Owner, Stop> {
@@ -83,7 +88,7 @@ impl Driver {
         );
     }
 
-    /// Handles of a dead context stay in their tables, to answer as the driver's stale ones do.
+    /// Its handles stay in their tables, so that a stale one can be told from one that never was.
     fn end_life(&mut self, handle: Handle) -> Outcome {
         let owner = Owner { context: handle, life: self.contexts[&handle].life };
         // Other contexts may have work for its host pages, which go with it.

@@ -16,7 +16,6 @@ pub mod module;
 mod node;
 mod pointer;
 pub mod pool;
-pub mod stale;
 mod stream;
 mod tensor_map;
 pub mod user_object;

@@ -5,7 +5,6 @@ use rustc_hash::FxHashMap;
 
 use crate::abi::{In, Out};
 use crate::api::function::Function;
-use crate::api::stale::StaleAnswer;
 use crate::driver::{Driver, Handle, Outcome, Owner, Stop, require};
 use crate::image::{self, Contents, Image};
 
@@ -18,16 +17,14 @@ pub struct Module {
     functions: FxHashMap<(String, Option<Owner>), Handle>,
     /// The address of each variable that was asked for. A managed one has no context.
     globals: FxHashMap<(String, Option<Owner>), u64>,
-    stale: StaleAnswer,
 }
 
 impl Driver {
     fn add_module(&mut self, out: Out<Handle>, owner: Option<Owner>, image: Image) -> Outcome {
-        let (handle, stale) = (self.new_handle(), self.note_loaded_code(owner));
+        let handle = self.new_handle();
         out.set(handle)?;
         let (functions, globals) = Default::default();
-        self.modules
-            .insert(handle, Module { owner, library: None, image, functions, globals, stale });
+        self.modules.insert(handle, Module { owner, library: None, image, functions, globals });
         Ok(())
     }
 
@@ -35,7 +32,7 @@ impl Driver {
     fn module(&self, handle: Handle) -> Result<(Owner, Handle), Stop> {
         let module = self.modules.get(&handle).ok_or(Code::INVALID_HANDLE)?;
         let owner = module.owner.ok_or(Code::INVALID_HANDLE)?;
-        require(self.is_alive(owner), self.stale_module_code(owner, module.stale))?;
+        require(self.is_alive(owner), Code::INVALID_HANDLE)?;
         self.check_usable(owner).map(|()| (owner, module.library.unwrap_or(handle)))
     }
 
@@ -103,7 +100,6 @@ impl Driver {
         let module = self.modules.remove(&handle).ok_or(Code::INVALID_HANDLE)?;
         if owner.is_none() {
             self.modules.retain(|_, it| it.library != Some(handle));
-            self.note_unloaded_library();
         }
         module.functions.values().for_each(|function| _ = self.functions.remove(function));
         for ((_, owner), address) in module.globals {
@@ -121,15 +117,9 @@ impl Driver {
         };
         let known = self.modules.iter().find(|(handle, it)| is_it(handle, it)).map(|it| *it.0);
         known.unwrap_or_else(|| {
-            let (handle, (functions, globals, stale)) = (self.new_handle(), Default::default());
-            let view = Module {
-                owner: Some(owner),
-                library: Some(code),
-                image: None,
-                functions,
-                globals,
-                stale,
-            };
+            let (handle, (functions, globals)) = (self.new_handle(), Default::default());
+            let view =
+                Module { owner: Some(owner), library: Some(code), image: None, functions, globals };
             self.modules.insert(handle, view);
             handle
         })

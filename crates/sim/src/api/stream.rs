@@ -22,8 +22,8 @@ impl Driver {
     pub fn stream(&mut self, given: Handle) -> Result<(Handle, Owner), Stop> {
         if given > PER_THREAD_STREAM {
             let stream = self.streams.get(&given).filter(|stream| !stream.destroyed);
-            let &Stream { owner, stale, .. } = stream.ok_or(Code::INVALID_HANDLE)?;
-            self.check_stream_not_stale(owner, stale)?;
+            let owner = stream.ok_or(Code::INVALID_HANDLE)?.owner;
+            self.crash_if_revived(owner);
             return self.check_usable(owner).map(|()| (given, owner));
         }
         let owner = self.current()?;
@@ -64,10 +64,7 @@ pub fn create_with_priority(
     let owner = driver.current()?;
     require(flags <= NON_BLOCKING, Code::INVALID_VALUE)?;
     let kind = if flags == NON_BLOCKING { StreamKind::NonBlocking } else { StreamKind::Blocking };
-    let (handle, stale) =
-        (driver.add_stream(owner, kind, priority.clamp(-5, 0)), driver.note_new_stream(owner));
-    driver.streams.entry(handle).and_modify(|stream| stream.stale = stale);
-    out.set(handle)
+    out.set(driver.add_stream(owner, kind, priority.clamp(-5, 0)))
 }
 
 pub fn destroy(driver: &mut Driver, given: Handle) -> Outcome {

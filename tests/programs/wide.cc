@@ -93,6 +93,16 @@ static void graph_with_memory() {
   assert(byte_at(result) == 3);
 }
 
+static void memory_of_a_failed_capture() {
+  Handle stream = new_stream(), graph;
+  Address scratch;
+  OK(cuStreamBeginCapture_v2(stream, 0));
+  OK(cuMemAllocAsync(&scratch, 64, stream));
+  assert(cuStreamSynchronize(stream) == 900 && cuStreamEndCapture(stream, &graph) == 901);
+  OK(cuStreamBeginCapture_v2(stream, 0));
+  assert(cuMemsetD8Async(scratch, 3, 64, stream) == 1);
+}
+
 // Only the graph's own order puts the fill on the first stream before the second stream's wait ends.
 static void graph_on_two_streams() {
   Handle first = new_stream(), second = new_stream(), graph, executable;
@@ -150,7 +160,7 @@ int main(int, char** argv) {
 #define STORY(name) {#name, name}
   std::map<std::string, void (*)()> stories = {STORY(rows), STORY(most_of_the_device), STORY(graph_by_hand),
                                                STORY(graph_with_memory), STORY(device_variable), STORY(between_processes),
-                                               STORY(graph_on_two_streams)};
+                                               STORY(graph_on_two_streams), STORY(memory_of_a_failed_capture)};
   if (std::string(argv[1]) != "between_processes") primary_context();
   stories.at(argv[1])();
 }

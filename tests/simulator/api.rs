@@ -15,6 +15,7 @@ fn the_bytes_are_right(
         "graph_by_hand",
         "graph_with_memory",
         "graph_on_two_streams",
+        "memory_of_a_failed_capture",
         "device_variable",
         "between_processes"
     )]

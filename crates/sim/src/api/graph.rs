@@ -131,8 +131,22 @@ impl Driver {
         if graph.instantiated_in.is_none() {
             graph.nodes.iter().for_each(|node| _ = self.nodes.remove(&node.handle));
         }
+        for (address, _) in graph.allocations() {
+            self.forget_unlaunched(address);
+        }
         for object in graph.user_objects {
             let _ = self.release_user_object(object, 1);
+        }
+    }
+
+    /// Once no graph is left that would allocate this memory, no capture can name it.
+    fn forget_unlaunched(&mut self, address: u64) {
+        let is_allocated_by = |graph: &Graph| graph.allocations().any(|(own, _)| own == address);
+        if self.unlaunched_memory.contains_key(&address)
+            && !self.graphs.values().any(is_allocated_by)
+        {
+            self.unlaunched_memory.remove(&address);
+            self.memory.allocations.remove(&address);
         }
     }
 

@@ -7,7 +7,7 @@ use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, fork};
 
 use crate::support::backend;
-use crate::{checked, device, in_child, new_stream, simulated, store, store_kernel};
+use crate::{checked, checked_with, device, in_child, new_stream, simulated, store, store_kernel};
 
 type Everything = (Device, Stream, Buffer, Workspace, Kernel);
 
@@ -142,4 +142,13 @@ fn exit_waits_for_a_call_that_is_under_way() {
 fn exit_does_not_wait_for_ever() {
     in_child("sim", &[], || exit_during_a_call(Duration::from_secs(1000)))
         .inspect(assert_no_late_call);
+}
+
+#[rstest::rstest]
+fn an_error_that_ends_all_later_work_is_a_device_fault(#[values(700, 810, 911)] code: u32) {
+    let fault = format!("poison={code}@cuStreamSynchronize");
+    checked_with(&backend(), &["--inject", &fault], || {
+        let error = new_stream(&device()).synchronize().unwrap_err();
+        assert!(matches!(error, Error::DeviceFault(first) if first.code == code), "{error}");
+    });
 }

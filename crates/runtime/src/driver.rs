@@ -185,7 +185,7 @@ impl<'a> Driver<'a> {
         };
         let error = CallError { call, code, name };
         match (code, self.fault) {
-            (214 | 220 | 226 | 700 | 702 | 710 | 714..=719 | 721, Some(first)) => {
+            (214 | 220 | 226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911, Some(first)) => {
                 Error::DeviceFault(*first.get_or_init(|| error))
             }
             _ => Error::Driver(error),

@@ -159,3 +159,16 @@ fn a_child_that_is_left_running_is_mentioned() {
     let finished = Folder::new().check("sim", &["sh", "-c", script, &program("twins")]);
     finished.has_status(0).says("not judged: 1 process that the program left running");
 }
+
+#[rstest]
+fn an_ignored_signal_stays_ignored(
+    #[values("PIPE", "CHLD", "HUP")] signal: &str,
+    #[values("ignore", "default")] handling: &str,
+) {
+    let ignored_under = |prefix: &str| {
+        let line =
+            format!("env --{handling}-signal={signal} {prefix} grep SigIgn /proc/self/status");
+        Folder::new().shell(&line).has_status(0).stdout.clone()
+    };
+    assert_eq!(ignored_under("cuexit check --backend sim --allow-no-cuda --"), ignored_under(""));
+}

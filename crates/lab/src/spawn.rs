@@ -11,11 +11,11 @@ use std::path::PathBuf;
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::signal::{SigHandler, Signal, kill, killpg, signal};
+use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::wait::waitpid;
 use nix::unistd::{self, ForkResult, Pid};
 
-use crate::{Error, Outcome, procfs};
+use crate::{Error, Outcome, procfs, signals};
 
 pub struct Setup {
     pub own_group: bool,
@@ -142,8 +142,7 @@ fn prepare(setup: &Setup, directory: Option<&File>) -> nix::Result<()> {
         unistd::dup2_stdout(output)?;
         unistd::dup2_stderr(output)?;
     }
-    // SAFETY: restores the default, which Rust's runtime changed.
-    unsafe { signal(Signal::SIGPIPE, SigHandler::SigDfl) }.map(drop)
+    signals::restore_for_child()
 }
 
 /// Kills and reaps every process that this one has started or adopted.

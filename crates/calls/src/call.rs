@@ -89,6 +89,17 @@ impl Call {
         self.row().per_thread
     }
 
+    /// The twin of this call in which the null stream means the legacy stream.
+    pub fn legacy_twin(self) -> Call {
+        if self.is_per_thread() { Call::ALL[self as usize - 1] } else { self }
+    }
+
+    /// The twin in which it means the per-thread stream, or else the call itself.
+    pub fn per_thread_twin(self) -> Call {
+        let next = Call::from_index(self as usize + 1);
+        next.filter(|next| next.is_per_thread() && next.legacy_twin() == self).unwrap_or(self)
+    }
+
     pub fn is_runtime_api(self) -> bool {
         self.row().runtime
     }

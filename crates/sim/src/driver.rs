@@ -55,8 +55,10 @@ pub struct Owner {
 
 pub struct Driver {
     pub settings: SimSettings,
-    /// The call being served.
+    /// The call being served, or its legacy twin.
     pub call: Call,
+    /// Whether the null stream means the per-thread default stream in that call.
+    pub call_is_per_thread: bool,
     pub devices: Vec<Device>,
     pub contexts: Table<Context>,
     pub memory: AddressSpace,
@@ -87,6 +89,7 @@ impl Driver {
         let mut driver = Driver {
             settings,
             call: Call::cuInit,
+            call_is_per_thread: false,
             devices: Vec::new(),
             contexts: Table::default(),
             memory: AddressSpace::default(),

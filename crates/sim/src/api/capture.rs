@@ -215,7 +215,7 @@ pub fn info(
     if let Some(capture) = driver.streams[&stream].capture {
         id.offer(capture);
         let frontier = driver.frontier(capture, stream);
-        let count = match driver.call.first_in_row() {
+        let count = match driver.call {
             Call::cuStreamGetCaptureInfo => return Ok(()),
             Call::cuStreamGetCaptureInfo_v2 => fifth,
             // The fifth result is the data on the edges, and plain edges have none.

@@ -1,11 +1,15 @@
 //! Copies and fills, of one row or of many.
 
-use cuexit_calls::Code;
+use cuexit_calls::{Call, Code};
 
 use crate::abi::{FromWord, In};
 use crate::address_space::is_device_address;
 use crate::driver::{Driver, Handle, Outcome, Stop, require};
 use crate::queue::Work;
+
+/// The two forms of a copy or fill. Only the `Async` one has a stream, as its last argument.
+pub const PLAIN: bool = false;
+pub const ASYNC: bool = true;
 
 /// One side of a copy: its first byte, and the steps from row to row and from layer to layer.
 #[derive(Clone, Copy)]
@@ -49,12 +53,18 @@ impl Side {
 
 impl Transfer {
     fn line(driver: &Driver, target: u64, source: u64, len: u64) -> Transfer {
-        let side = |start, part| Side {
-            start,
-            steps: [len; 2],
-            named_as_device: driver.call.symbol().contains(part),
+        let (from_device, to_device) = match driver.call {
+            Call::cuMemcpyHtoD_v2 | Call::cuMemcpyHtoDAsync_v2 => (false, true),
+            Call::cuMemcpyDtoH_v2 | Call::cuMemcpyDtoHAsync_v2 => (true, false),
+            Call::cuMemcpyDtoD_v2 | Call::cuMemcpyDtoDAsync_v2 => (true, true),
+            _ => (false, false),
         };
-        Transfer { target: side(target, "toD"), source: side(source, "Dto"), extent: [len, 1, 1] }
+        let side = |start, named_as_device| Side { start, steps: [len; 2], named_as_device };
+        Transfer {
+            target: side(target, to_device),
+            source: side(source, from_device),
+            extent: [len, 1, 1],
+        }
     }
 
     /// From a `CUDA_MEMCPY2D`.
@@ -182,18 +192,19 @@ impl Driver {
         self.run_stream(stream)?;
         self.perform(&work)
     }
-
-    /// The stream argument of a call that has one in its `Async` form only.
-    fn if_async(&self, stream: Handle) -> Option<Handle> {
-        self.call.symbol().contains("Async").then_some(stream)
-    }
 }
 
-pub fn line(driver: &mut Driver, target: u64, source: u64, len: u64, stream: Handle) -> Outcome {
-    driver.copy_on(driver.if_async(stream), Transfer::line(driver, target, source, len))
+pub fn line<const HAS_STREAM: bool>(
+    driver: &mut Driver,
+    target: u64,
+    source: u64,
+    len: u64,
+    stream: Handle,
+) -> Outcome {
+    driver.copy_on(HAS_STREAM.then_some(stream), Transfer::line(driver, target, source, len))
 }
 
-pub fn between_peers(
+pub fn between_peers<const HAS_STREAM: bool>(
     driver: &mut Driver,
     target: u64,
     to: Handle,
@@ -203,28 +214,36 @@ pub fn between_peers(
     stream: Handle,
 ) -> Outcome {
     driver.given_or_current(to).and(driver.given_or_current(from))?;
-    line(driver, target, source, len, stream)
+    line::<HAS_STREAM>(driver, target, source, len, stream)
 }
 
-pub fn plane(driver: &mut Driver, copy: In<[u64; 16]>, stream: Handle) -> Outcome {
-    driver.copy_on(driver.if_async(stream), Transfer::plane(copy.get()?)?)
+pub fn plane<const HAS_STREAM: bool>(
+    driver: &mut Driver,
+    copy: In<[u64; 16]>,
+    stream: Handle,
+) -> Outcome {
+    driver.copy_on(HAS_STREAM.then_some(stream), Transfer::plane(copy.get()?)?)
 }
 
-pub fn volume(driver: &mut Driver, copy: In<[u64; 25]>, stream: Handle) -> Outcome {
-    driver.copy_on(driver.if_async(stream), Transfer::volume(copy.get()?)?)
+pub fn volume<const HAS_STREAM: bool>(
+    driver: &mut Driver,
+    copy: In<[u64; 25]>,
+    stream: Handle,
+) -> Outcome {
+    driver.copy_on(HAS_STREAM.then_some(stream), Transfer::volume(copy.get()?)?)
 }
 
-pub fn fill<const WIDTH: usize>(
+pub fn fill<const WIDTH: usize, const HAS_STREAM: bool>(
     driver: &mut Driver,
     target: u64,
     value: u32,
     count: u64,
     stream: Handle,
 ) -> Outcome {
-    driver.fill_on(driver.if_async(stream), target, value, WIDTH, [count, 1, 0])
+    driver.fill_on(HAS_STREAM.then_some(stream), target, value, WIDTH, [count, 1, 0])
 }
 
-pub fn fill_rows<const WIDTH: usize>(
+pub fn fill_rows<const WIDTH: usize, const HAS_STREAM: bool>(
     driver: &mut Driver,
     target: u64,
     pitch: u64,
@@ -233,5 +252,5 @@ pub fn fill_rows<const WIDTH: usize>(
     rows: u64,
     stream: Handle,
 ) -> Outcome {
-    driver.fill_on(driver.if_async(stream), target, value, WIDTH, [count, rows, pitch])
+    driver.fill_on(HAS_STREAM.then_some(stream), target, value, WIDTH, [count, rows, pitch])
 }

@@ -1,7 +1,7 @@
 //! What a function or a kernel says about itself. Nothing is compiled, so it uses no registers and
 //! no static memory, and only the device's own limits bound its occupancy.
 
-use cuexit_calls::Code;
+use cuexit_calls::{Call, Code};
 
 use crate::abi::Out;
 use crate::api::messages::static_text;
@@ -45,9 +45,18 @@ impl Function {
 }
 
 impl Driver {
-    /// Calls that start with `cuKernel` take a kernel, and the others a function.
+    /// A call takes either a kernel or a function, and refuses the other.
     fn function(&self, handle: Handle) -> Result<&Function, Stop> {
-        let wants_kernel = self.call.symbol().starts_with("cuKernel");
+        let wants_kernel = matches!(
+            self.call,
+            Call::cuKernelGetAttribute
+                | Call::cuKernelGetFunction
+                | Call::cuKernelGetLibrary
+                | Call::cuKernelGetName
+                | Call::cuKernelGetParamInfo
+                | Call::cuKernelSetAttribute
+                | Call::cuKernelSetCacheConfig
+        );
         let function = self.functions.get(&handle).filter(|it| it.owner.is_none() == wants_kernel);
         let function = function.filter(|it| it.owner.is_none_or(|owner| self.is_alive(owner)));
         Ok(function.ok_or(Code::INVALID_HANDLE)?)

@@ -184,7 +184,7 @@ pub fn prefetch(
     third: u64,
     fourth: u64,
 ) -> Outcome {
-    let has_flags = driver.call.symbol().contains("_v2");
+    let has_flags = driver.call == Call::cuMemPrefetchAsync_v2;
     attach(driver, if has_flags { fourth } else { third }, address, len)
 }
 

@@ -25,6 +25,7 @@ pub mod virtual_memory;
 use cuexit_calls::{Call, Code};
 
 use crate::abi::{FromWord, Handler, Out};
+use crate::api::copy::{ASYNC, PLAIN};
 use crate::api::graph::NodeKind;
 use crate::driver::{self, Driver, Outcome, Stop};
 
@@ -41,23 +42,28 @@ pub fn serve_without_init(call: Call, words: &[u64; 16]) -> Option<Outcome> {
 }
 
 pub fn checks_null_handle_first(call: Call) -> bool {
-    use Call::*;
     matches!(
-        call.first_in_row(),
-        cuEventQuery | cuEventDestroy_v2 | cuStreamDestroy_v2 | cuLibraryUnload
+        call,
+        Call::cuEventQuery
+            | Call::cuEventDestroy
+            | Call::cuEventDestroy_v2
+            | Call::cuStreamDestroy
+            | Call::cuStreamDestroy_v2
+            | Call::cuLibraryUnload
     )
 }
 
 fn works_in_callback(call: Call) -> bool {
-    use Call::*;
     matches!(
-        call.first_in_row(),
-        cuStreamDestroy_v2
-            | cuStreamQuery
-            | cuStreamSynchronize
-            | cuStreamIsCapturing
-            | cuEventDestroy_v2
-            | cuEventQuery
+        call.legacy_twin(),
+        Call::cuStreamDestroy
+            | Call::cuStreamDestroy_v2
+            | Call::cuStreamQuery
+            | Call::cuStreamSynchronize
+            | Call::cuStreamIsCapturing
+            | Call::cuEventDestroy
+            | Call::cuEventDestroy_v2
+            | Call::cuEventQuery
     )
 }
 
@@ -65,9 +71,7 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
     if driver::thread(|thread| thread.in_callback) && !works_in_callback(call) {
         return Err(Code::NOT_PERMITTED.into());
     }
-    driver.call = call;
-    // A row that lists no arguments mixes calls with nothing in common but their role.
-    let served_as = if call.args().is_empty() { call } else { call.first_in_row() };
+    (driver.call, driver.call_is_per_thread) = (call.legacy_twin(), call.is_per_thread());
 
     match call {
         Call::cuIpcOpenMemHandle | Call::cuIpcOpenMemHandle_v2 => {
@@ -78,9 +82,9 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
     }
 
     macro_rules! serve {
-        ($($($name:ident)|+ $(if $guard:expr)? => $handler:expr,)*) => {
-            match served_as {
-                $($(Call::$name)|+ $(if $guard)? => $handler.serve(driver, words),)*
+        ($($($name:ident)|+ => $handler:expr,)*) => {
+            match driver.call {
+                $($(Call::$name)|+ => $handler.serve(driver, words),)*
                 _ => Err(Stop::NotModelled(String::new())),
             }
         };
@@ -98,16 +102,16 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuDeviceCanAccessPeer => device::can_access_peer,
 
         cuDevicePrimaryCtxRetain => context::retain_primary,
-        cuDevicePrimaryCtxRelease_v2 => context::release_primary,
-        cuDevicePrimaryCtxReset_v2 => context::reset_primary,
+        cuDevicePrimaryCtxRelease_v2 | cuDevicePrimaryCtxRelease => context::release_primary,
+        cuDevicePrimaryCtxReset_v2 | cuDevicePrimaryCtxReset => context::reset_primary,
         cuDevicePrimaryCtxGetState => context::primary_state,
-        cuCtxCreate_v2 => context::create,
+        cuCtxCreate_v2 | cuCtxCreate => context::create,
         cuCtxCreate_v3 => context::create_v3,
         cuCtxCreate_v4 => context::create_v4,
-        cuCtxDestroy_v2 => context::destroy,
+        cuCtxDestroy_v2 | cuCtxDestroy => context::destroy,
         cuCtxGetCurrent => context::get_current,
         cuCtxSetCurrent => context::set_current,
-        cuCtxPushCurrent_v2 => context::push,
+        cuCtxPushCurrent_v2 | cuCtxPushCurrent => context::push,
         cuCtxPopCurrent | cuCtxPopCurrent_v2 => context::pop,
         cuCtxGetDevice => context::current_device,
         cuCtxGetDevice_v2 => context::device,
@@ -126,13 +130,13 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuCtxEnablePeerAccess | cuCtxDisablePeerAccess => context_options::switch_peer_access,
         cuCtxResetPersistingL2Cache | cuProfilerStart | cuProfilerStop => context_options::needs_context,
 
-        cuModuleLoadData => module::load_module,
+        cuModuleLoadData | cuModuleLoadDataEx | cuModuleLoadFatBinary => module::load_module,
         cuModuleLoad => module::load_module_file,
         cuModuleUnload => module::unload_module,
         cuModuleGetFunction | cuLibraryGetKernel => module::function,
         cuModuleGetFunctionCount | cuLibraryGetKernelCount => module::count_functions,
         cuModuleEnumerateFunctions | cuLibraryEnumerateKernels => module::list_functions,
-        cuModuleGetGlobal_v2 | cuLibraryGetGlobal => module::global,
+        cuModuleGetGlobal_v2 | cuLibraryGetGlobal | cuLibraryGetManaged => module::global,
         cuModuleGetLoadingMode => module::loading_mode,
         cuLibraryLoadData => module::load_library,
         cuLibraryLoadFromFile => module::load_library_file,
@@ -149,22 +153,20 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuFuncSetCacheConfig | cuFuncSetSharedMemConfig | cuKernelSetCacheConfig => function::prefer,
         cuOccupancyMaxActiveBlocksPerMultiprocessor
             | cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags => function::active_blocks,
-        cuOccupancyMaxPotentialBlockSize
-            | cuOccupancyMaxPotentialBlockSizeWithFlags => function::best_block_size,
+        cuOccupancyMaxPotentialBlockSize | cuOccupancyMaxPotentialBlockSizeWithFlags => function::best_block_size,
 
         cuMemGetInfo_v2 => memory::info,
         cuMemAlloc_v2 => memory::allocate,
         cuMemAllocManaged => memory::allocate_managed,
-        cuMemAllocHost_v2 => memory::allocate_pinned,
-        cuMemHostRegister_v2 => memory::register,
+        cuMemAllocHost_v2 | cuMemHostAlloc => memory::allocate_pinned,
+        cuMemHostRegister_v2 | cuMemHostRegister => memory::register,
         cuMemFree_v2 => memory::free,
         cuMemFreeHost => memory::free_pinned,
         cuMemHostUnregister => memory::unregister,
         cuMemAllocPitch_v2 => memory::allocate_rows,
         cuMemAdvise | cuMemAdvise_v2 => memory::advise,
-        cuMemPrefetchAsync | cuMemPrefetchAsync_ptsz
-            | cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz => memory::prefetch,
-        cuStreamAttachMemAsync | cuStreamAttachMemAsync_ptsz => memory::attach,
+        cuMemPrefetchAsync | cuMemPrefetchAsync_v2 => memory::prefetch,
+        cuStreamAttachMemAsync => memory::attach,
 
         cuMemHostGetDevicePointer_v2 => pointer::device_pointer,
         cuMemHostGetFlags => pointer::host_flags,
@@ -198,23 +200,34 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuMemUnmap => virtual_memory::unmap,
         cuMemSetAccess => virtual_memory::set_access,
         cuMemGetAccess => virtual_memory::access,
-        cuMemRetainAllocationHandle if call == served_as => virtual_memory::retain,
+        cuMemRetainAllocationHandle => virtual_memory::retain,
         cuMemGetAllocationPropertiesFromHandle => virtual_memory::properties,
 
-        cuMemcpy | cuMemcpyAsync => copy::line,
-        cuMemcpyPeer | cuMemcpyPeerAsync => copy::between_peers,
-        cuMemcpy2D_v2 | cuMemcpy2DAsync_v2 => copy::plane,
-        cuMemcpy3D_v2 | cuMemcpy3DAsync_v2 => copy::volume,
-        cuMemsetD8_v2 | cuMemsetD8Async => copy::fill::<1>,
-        cuMemsetD16_v2 | cuMemsetD16Async => copy::fill::<2>,
-        cuMemsetD32_v2 | cuMemsetD32Async => copy::fill::<4>,
-        cuMemsetD2D8_v2 | cuMemsetD2D8Async => copy::fill_rows::<1>,
-        cuMemsetD2D16_v2 | cuMemsetD2D16Async => copy::fill_rows::<2>,
-        cuMemsetD2D32_v2 | cuMemsetD2D32Async => copy::fill_rows::<4>,
+        cuMemcpy | cuMemcpyHtoD_v2 | cuMemcpyDtoH_v2 | cuMemcpyDtoD_v2 => copy::line::<PLAIN>,
+        cuMemcpyAsync | cuMemcpyHtoDAsync_v2 | cuMemcpyDtoHAsync_v2
+            | cuMemcpyDtoDAsync_v2 => copy::line::<ASYNC>,
+        cuMemcpyPeer => copy::between_peers::<PLAIN>,
+        cuMemcpyPeerAsync => copy::between_peers::<ASYNC>,
+        cuMemcpy2D_v2 | cuMemcpy2DUnaligned_v2 => copy::plane::<PLAIN>,
+        cuMemcpy2DAsync_v2 => copy::plane::<ASYNC>,
+        cuMemcpy3D_v2 | cuMemcpy3DPeer => copy::volume::<PLAIN>,
+        cuMemcpy3DAsync_v2 | cuMemcpy3DPeerAsync => copy::volume::<ASYNC>,
+        cuMemsetD8_v2 => copy::fill::<1, PLAIN>,
+        cuMemsetD8Async => copy::fill::<1, ASYNC>,
+        cuMemsetD16_v2 => copy::fill::<2, PLAIN>,
+        cuMemsetD16Async => copy::fill::<2, ASYNC>,
+        cuMemsetD32_v2 => copy::fill::<4, PLAIN>,
+        cuMemsetD32Async => copy::fill::<4, ASYNC>,
+        cuMemsetD2D8_v2 => copy::fill_rows::<1, PLAIN>,
+        cuMemsetD2D8Async => copy::fill_rows::<1, ASYNC>,
+        cuMemsetD2D16_v2 => copy::fill_rows::<2, PLAIN>,
+        cuMemsetD2D16Async => copy::fill_rows::<2, ASYNC>,
+        cuMemsetD2D32_v2 => copy::fill_rows::<4, PLAIN>,
+        cuMemsetD2D32Async => copy::fill_rows::<4, ASYNC>,
 
         cuStreamCreate => stream::create,
         cuStreamCreateWithPriority => stream::create_with_priority,
-        cuStreamDestroy_v2 => stream::destroy,
+        cuStreamDestroy_v2 | cuStreamDestroy => stream::destroy,
         cuStreamSynchronize => stream::synchronize,
         cuStreamQuery => stream::query,
         cuStreamGetCtx => stream::context,
@@ -225,33 +238,34 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuStreamGetId => stream::id,
         cuCtxGetStreamPriorityRange => stream::priority_range,
 
-        cuStreamWaitValue32_v2 => value::wait::<4>,
-        cuStreamWaitValue64_v2 => value::wait::<8>,
-        cuStreamWriteValue32_v2 => value::write::<4>,
-        cuStreamWriteValue64_v2 => value::write::<8>,
+        cuStreamWaitValue32_v2 | cuStreamWaitValue32 => value::wait::<4>,
+        cuStreamWaitValue64_v2 | cuStreamWaitValue64 => value::wait::<8>,
+        cuStreamWriteValue32_v2 | cuStreamWriteValue32 => value::write::<4>,
+        cuStreamWriteValue64_v2 | cuStreamWriteValue64 => value::write::<8>,
 
         cuEventCreate => event::create,
-        cuEventDestroy_v2 => event::destroy,
-        cuEventRecord => event::record,
+        cuEventDestroy_v2 | cuEventDestroy => event::destroy,
+        cuEventRecord | cuEventRecordWithFlags => event::record,
         cuEventSynchronize => event::synchronize,
         cuEventQuery => event::query,
-        cuEventElapsedTime_v2 => event::elapsed,
+        cuEventElapsedTime_v2 | cuEventElapsedTime => event::elapsed,
         cuStreamWaitEvent => event::stream_wait,
 
         cuLaunchKernel | cuLaunchCooperativeKernel => launch::kernel,
         cuLaunchKernelEx => launch::kernel_with_config,
-        cuLaunchHostFunc => launch::host_function,
+        cuLaunchHostFunc | cuLaunchHostFunc_v2 => launch::host_function,
         cuStreamAddCallback => launch::stream_callback,
 
         cuStreamBeginCapture_v2 => capture::begin,
         cuStreamEndCapture => capture::end,
         cuStreamIsCapturing => capture::status,
-        cuStreamGetCaptureInfo | cuStreamGetCaptureInfo_v2 | cuStreamGetCaptureInfo_v3 => capture::info,
+        cuStreamGetCaptureInfo | cuStreamGetCaptureInfo_v2
+            | cuStreamGetCaptureInfo_v3 => capture::info,
         cuThreadExchangeStreamCaptureMode => capture::exchange_mode,
 
         cuGraphCreate => graph::create,
         cuGraphDestroy => graph::destroy,
-        cuGraphInstantiateWithFlags => graph::instantiate,
+        cuGraphInstantiateWithFlags | cuGraphInstantiate | cuGraphInstantiate_v2 => graph::instantiate,
         cuGraphExecDestroy => graph::destroy_executable,
         cuGraphLaunch => graph::launch,
         cuGraphClone => graph::clone,

@@ -127,7 +127,15 @@ impl Driver {
 
     /// The module or library that a call about either names.
     fn code_named(&self, handle: Handle) -> Result<(Option<Owner>, Handle), Stop> {
-        if self.call.symbol().starts_with("cuLibrary") {
+        let wants_library = matches!(
+            self.call,
+            Call::cuLibraryEnumerateKernels
+                | Call::cuLibraryGetGlobal
+                | Call::cuLibraryGetKernel
+                | Call::cuLibraryGetKernelCount
+                | Call::cuLibraryGetManaged
+        );
+        if wants_library {
             return self.check_library(handle).map(|()| (None, handle));
         }
         self.module(handle).map(|(owner, code)| (Some(owner), code))

@@ -1,6 +1,6 @@
 //! Building a graph node by node, and reading one back.
 
-use cuexit_calls::Code;
+use cuexit_calls::{Call, Code};
 
 use crate::abi::{FromWord, In, Out};
 use crate::api::copy::Transfer;
@@ -82,7 +82,10 @@ impl Driver {
 
     /// The `_v2` forms have the edges' data in front of their count.
     fn after_edge_data(&self, third: u64, fourth: u64) -> u64 {
-        if self.call.symbol().ends_with("_v2") { fourth } else { third }
+        match self.call {
+            Call::cuGraphAddDependencies_v2 | Call::cuGraphGetEdges_v2 => fourth,
+            _ => third,
+        }
     }
 }
 
@@ -121,7 +124,7 @@ fn give_list(list: &[Handle], out: Out<Handle>, count: Out<u64>) -> Outcome {
 }
 
 pub fn list(driver: &mut Driver, graph: Handle, out: Out<Handle>, count: Out<u64>) -> Outcome {
-    let roots_only = driver.call == cuexit_calls::Call::cuGraphGetRootNodes;
+    let roots_only = driver.call == Call::cuGraphGetRootNodes;
     let nodes = driver.graph(graph)?.nodes.iter().filter(|it| !roots_only || it.after.is_empty());
     give_list(&nodes.map(|node| node.handle).collect::<Vec<_>>(), out, count)
 }

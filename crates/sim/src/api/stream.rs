@@ -28,7 +28,7 @@ impl Driver {
         }
         let owner = self.current()?;
         let context = &self.contexts[&owner.context];
-        if given == LEGACY_STREAM || given == 0 && !self.call.is_per_thread() {
+        if given == LEGACY_STREAM || given == 0 && !self.call_is_per_thread {
             return Ok((context.legacy_stream, owner));
         }
         let thread = std::thread::current().id();

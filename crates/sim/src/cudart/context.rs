@@ -26,7 +26,7 @@ thread_local! {
 extern "C" fn unload() {
     UNLOADED.store(true, Ordering::Relaxed);
     let Some(&driver) = STARTED.get() else { return };
-    let runtime = Runtime { call: Call::cudaDeviceReset, major: 13, driver };
+    let runtime = Runtime { call: Call::cudaDeviceReset, per_thread: false, major: 13, driver };
     for (device, _) in (0..).zip(&RETAINED).filter(|(_, it)| it.swap(0, Ordering::Relaxed) != 0) {
         let _ = runtime.driver(Call::cuDevicePrimaryCtxRelease, [device]);
     }

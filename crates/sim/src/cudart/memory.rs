@@ -13,7 +13,15 @@ const UNIFIED: u64 = 4;
 impl Runtime {
     /// Addresses are unified, so the direction that the program gives is only checked.
     fn copy_call(&self, direction: u32, blocking: Call, queued: Call) -> Result<Call, Code> {
-        let call = if self.call.name().ends_with("Async") { queued } else { blocking };
+        let is_async = matches!(
+            self.call,
+            Call::cudaMemcpyAsync
+                | Call::cudaMemcpyPeerAsync
+                | Call::cudaMemcpy2DAsync
+                | Call::cudaMemcpyToSymbolAsync
+                | Call::cudaMemcpyFromSymbolAsync
+        );
+        let call = if is_async { queued } else { blocking };
         if direction <= 4 { Ok(call) } else { Err(INVALID_DIRECTION) }
     }
 }

@@ -22,7 +22,9 @@ pub type DriverCall = unsafe fn(Call, &[u64; 16]) -> Code;
 
 /// One call into the stand-in.
 pub struct Runtime {
+    /// The call being served, or its legacy twin.
     call: Call,
+    per_thread: bool,
     /// 12 or 13.
     major: u8,
     driver: DriverCall,
@@ -35,9 +37,7 @@ thread_local! {
 impl Runtime {
     /// The per-thread form of `call` is taken if the runtime call is per-thread.
     fn driver<const N: usize>(&self, call: Call, args: [u64; N]) -> Outcome {
-        let twin = Call::from_index(call as usize + 1)
-            .filter(|it| it.is_per_thread() && it.name() == call.name());
-        let call = twin.filter(|_| self.call.is_per_thread()).unwrap_or(call);
+        let call = if self.per_thread { call.per_thread_twin() } else { call };
         // SAFETY: the arguments are locals, or the program's own for the same purpose.
         match unsafe {
             (self.driver)(call, &std::array::from_fn(|i| args.get(i).copied().unwrap_or(0)))
@@ -64,7 +64,8 @@ pub unsafe fn call(
     major: u8,
     driver: DriverCall,
 ) -> Result<u64, String> {
-    let runtime = &mut Runtime { call, major, driver };
+    let runtime =
+        &mut Runtime { call: legacy_form(call), per_thread: call.is_per_thread(), major, driver };
     match call {
         Call::cudaGetLastError => {
             return Ok(LAST_ERROR.replace(Code::SUCCESS).0.into());
@@ -90,66 +91,85 @@ pub unsafe fn call(
     }
 }
 
+fn legacy_form(call: Call) -> Call {
+    match call {
+        // The table does not list these two beside their twins.
+        Call::cudaMemcpy_ptds => Call::cudaMemcpy,
+        Call::cudaMemset_ptds => Call::cudaMemset,
+        _ => call.legacy_twin(),
+    }
+}
+
+fn works_without_context(call: Call) -> bool {
+    matches!(
+        call,
+        Call::cudaDriverGetVersion
+            | Call::cudaDeviceGetAttribute
+            | Call::cudaDeviceGetByPCIBusId
+            | Call::cudaDeviceGetPCIBusId
+            | Call::cudaDeviceCanAccessPeer
+    )
+}
+
 fn serve(runtime: &mut Runtime, words: &[u64; 16]) -> Outcome {
     macro_rules! serve {
-        ($($($name:literal)|+ => $handler:expr,)*) => {
-            match runtime.call.name() {
-                $($($name)|+ => return $handler.serve(runtime, words),)*
+        ($($($name:ident)|+ => $handler:expr,)*) => {
+            match runtime.call {
+                $($(Call::$name)|+ => return $handler.serve(runtime, words),)*
                 _ => {}
             }
         };
     }
     // What nvcc's generated code calls, and what else works after the runtime has gone.
     serve! {
-        "cudaRegisterFunction" | "cudaRegisterVar" | "cudaRegisterManagedVar" => code::register_symbol,
-        "cudaRegisterFatBinaryEnd" => |_: &mut Runtime| Ok(()),
-        "cudaUnregisterFatBinary" => code::unregister_binary,
-        "cudaPushCallConfiguration" => code::push_configuration,
-        "cudaPopCallConfiguration" => code::pop_configuration,
-        "cudaGetDeviceCount" => context::count_devices,
-        "cudaRuntimeGetVersion" => |it: &mut Runtime, out: Out<i32>| out.set(if it.major == 12 { 12090 } else { 13000 }),
-    }
-    if runtime.call == Call::__cudaGetKernel {
-        return code::name_kernel.serve(runtime, words);
+        __cudaRegisterFunction | __cudaRegisterVar | __cudaRegisterManagedVar => code::register_symbol,
+        __cudaRegisterFatBinaryEnd => |_: &mut Runtime| Ok(()),
+        __cudaUnregisterFatBinary => code::unregister_binary,
+        __cudaPushCallConfiguration => code::push_configuration,
+        __cudaPopCallConfiguration => code::pop_configuration,
+        cudaGetDeviceCount => context::count_devices,
+        cudaRuntimeGetVersion => |runtime: &mut Runtime, out: Out<i32>| out.set(if runtime.major == 12 { 12090 } else { 13000 }),
+        __cudaGetKernel => code::name_kernel,
     }
     runtime.start()?;
     serve! {
-        "cudaGetDevice" => context::device,
-        "cudaSetDevice" => context::set_device,
-        "cudaDeviceReset" | "cudaThreadExit" => context::reset,
-        "cudaSetDeviceFlags" => context::set_flags,
-        "cudaGetDeviceFlags" => context::flags,
-        "cudaGetDeviceProperties" => properties::device,
-        "cudaPointerGetAttributes" => memory::pointer_attributes,
+        cudaGetDevice => context::device,
+        cudaSetDevice => context::set_device,
+        cudaDeviceReset | cudaThreadExit => context::reset,
+        cudaSetDeviceFlags => context::set_flags,
+        cudaGetDeviceFlags => context::flags,
+        cudaGetDeviceProperties | cudaGetDeviceProperties_v2 => properties::device,
+        cudaPointerGetAttributes => memory::pointer_attributes,
     }
-    let same = same_as_driver::find(runtime.call, runtime.major);
-    if same.is_none_or(|call| !call.name().starts_with("cuD") || call.name().contains("Pool")) {
+    if !works_without_context(runtime.call) {
         runtime.ensure_context()?;
     }
     serve! {
-        "cudaInitDevice" => context::init_device,
-        "cudaDeviceSynchronize" | "cudaThreadSynchronize" => |it: &mut Runtime| it.driver(Call::cuCtxSynchronize, []),
-        "cudaDeviceEnablePeerAccess" | "cudaDeviceDisablePeerAccess" => context::switch_peer_access,
-        "cudaStreamCreate" => |it: &mut Runtime, out: u64| it.driver(Call::cuStreamCreate, [out]),
-        "cudaEventCreate" => |it: &mut Runtime, out: u64| it.driver(Call::cuEventCreate, [out]),
-        "cudaMalloc" => memory::allocate,
-        "cudaMallocPitch" => memory::allocate_rows,
-        "cudaMemcpy" | "cudaMemcpyAsync" => memory::copy,
-        "cudaMemcpyPeer" | "cudaMemcpyPeerAsync" => memory::copy_between_devices,
-        "cudaMemcpy2D" | "cudaMemcpy2DAsync" => memory::copy_rows,
-        "cudaMemcpyToSymbol" | "cudaMemcpyToSymbolAsync" => memory::copy_to_symbol,
-        "cudaMemcpyFromSymbol" | "cudaMemcpyFromSymbolAsync" => memory::copy_from_symbol,
-        "cudaGetSymbolAddress" => |it: &mut Runtime, out: Out<u64>, symbol: u64| out.set(it.variable(symbol)?.0),
-        "cudaGetSymbolSize" => |it: &mut Runtime, out: Out<u64>, symbol: u64| out.set(it.variable(symbol)?.1),
-        "cudaGraphAddMemcpyNode1D" => memory::add_copy_node,
-        "cudaLaunchKernel" | "cudaLaunchCooperativeKernel" => code::launch,
-        "cudaLaunchKernelExC" => code::launch_with_config,
-        "cudaGraphAddKernelNode" => code::add_kernel_node,
-        "cudaGetKernel" => |it: &mut Runtime, out: Out<u64>, stub: u64| out.set(it.kernel(stub)?),
-        "cudaGetFuncBySymbol" => |it: &mut Runtime, out: Out<u64>, stub: u64| out.set(it.function(stub)?),
-        "cudaFuncGetAttributes" => properties::function,
-        "cudaFuncSetAttribute" | "cudaFuncSetCacheConfig" => code::configure,
-        "cudaOccupancyMaxActiveBlocksPerMultiprocessor" | "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags" => code::active_blocks,
+        cudaInitDevice => context::init_device,
+        cudaDeviceSynchronize | cudaThreadSynchronize => |runtime: &mut Runtime| runtime.driver(Call::cuCtxSynchronize, []),
+        cudaDeviceEnablePeerAccess | cudaDeviceDisablePeerAccess => context::switch_peer_access,
+        cudaStreamCreate => |runtime: &mut Runtime, out: u64| runtime.driver(Call::cuStreamCreate, [out]),
+        cudaEventCreate => |runtime: &mut Runtime, out: u64| runtime.driver(Call::cuEventCreate, [out]),
+        cudaMalloc => memory::allocate,
+        cudaMallocPitch => memory::allocate_rows,
+        cudaMemcpy | cudaMemcpyAsync => memory::copy,
+        cudaMemcpyPeer | cudaMemcpyPeerAsync => memory::copy_between_devices,
+        cudaMemcpy2D | cudaMemcpy2DAsync => memory::copy_rows,
+        cudaMemcpyToSymbol | cudaMemcpyToSymbolAsync => memory::copy_to_symbol,
+        cudaMemcpyFromSymbol | cudaMemcpyFromSymbolAsync => memory::copy_from_symbol,
+        cudaGetSymbolAddress => |runtime: &mut Runtime, out: Out<u64>, symbol: u64| out.set(runtime.variable(symbol)?.0),
+        cudaGetSymbolSize => |runtime: &mut Runtime, out: Out<u64>, symbol: u64| out.set(runtime.variable(symbol)?.1),
+        cudaGraphAddMemcpyNode1D => memory::add_copy_node,
+        __cudaLaunchKernel | cudaLaunchKernel | cudaLaunchCooperativeKernel => code::launch,
+        cudaLaunchKernelExC => code::launch_with_config,
+        cudaGraphAddKernelNode => code::add_kernel_node,
+        cudaGetKernel => |runtime: &mut Runtime, out: Out<u64>, stub: u64| out.set(runtime.kernel(stub)?),
+        cudaGetFuncBySymbol => |runtime: &mut Runtime, out: Out<u64>, stub: u64| out.set(runtime.function(stub)?),
+        cudaFuncGetAttributes => properties::function,
+        cudaFuncSetAttribute | cudaFuncSetCacheConfig => code::configure,
+        cudaOccupancyMaxActiveBlocksPerMultiprocessor
+            | cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags => code::active_blocks,
     }
+    let same = same_as_driver::find(runtime.call, runtime.major);
     runtime.driver(same.ok_or(Stop::NotModelled(String::new()))?, *words)
 }

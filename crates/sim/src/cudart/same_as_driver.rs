@@ -1,82 +1,136 @@
-//! The runtime calls that take the same arguments as a driver call.
-
-use std::sync::OnceLock;
+//! The runtime calls that take the same arguments as a driver call that the simulator serves.
 
 use cuexit_calls::Call;
 
-use crate::find_call;
-
-/// These differ from the driver's by more than their prefix.
-const RENAMED: &[(&str, &str)] = &[
-    ("cudaDeviceGetLimit", "cuCtxGetLimit"),
-    ("cudaDeviceSetLimit", "cuCtxSetLimit"),
-    ("cudaDeviceGetCacheConfig", "cuCtxGetCacheConfig"),
-    ("cudaDeviceSetCacheConfig", "cuCtxSetCacheConfig"),
-    ("cudaDeviceGetStreamPriorityRange", "cuCtxGetStreamPriorityRange"),
-    ("cudaFree", "cuMemFree"),
-    ("cudaFreeHost", "cuMemFreeHost"),
-    ("cudaFreeAsync", "cuMemFreeAsync"),
-    ("cudaMallocHost", "cuMemAllocHost"),
-    ("cudaHostAlloc", "cuMemHostAlloc"),
-    ("cudaMallocManaged", "cuMemAllocManaged"),
-    ("cudaMallocAsync", "cuMemAllocAsync"),
-    ("cudaMallocFromPoolAsync", "cuMemAllocFromPoolAsync"),
-    ("cudaHostRegister", "cuMemHostRegister"),
-    ("cudaHostUnregister", "cuMemHostUnregister"),
-    ("cudaHostGetDevicePointer", "cuMemHostGetDevicePointer"),
-    ("cudaHostGetFlags", "cuMemHostGetFlags"),
-    ("cudaMemset", "cuMemsetD8"),
-    ("cudaMemsetAsync", "cuMemsetD8Async"),
-    ("cudaMemset2D", "cuMemsetD2D8"),
-    ("cudaMemset2DAsync", "cuMemsetD2D8Async"),
-    ("cudaStreamCreateWithFlags", "cuStreamCreate"),
-    ("cudaEventCreateWithFlags", "cuEventCreate"),
-    ("cudaGraphInstantiate", "cuGraphInstantiateWithFlags"),
-];
-
-/// In these families, `cudaX` is `cuX` wherever the simulator has that.
-const FAMILIES: [&str; 16] = [
-    "DriverGetVersion",
-    "DeviceGet",
-    "DeviceCan",
-    "DeviceSetMemPool",
-    "Ctx",
-    "Stream",
-    "Event",
-    "Ipc",
-    "Graph",
-    "UserObject",
-    "Library",
-    "MemPool",
-    "MemGetInfo",
-    "MemAdvise",
-    "MemPrefetchAsync",
-    "Profiler",
-];
-const ALONE: [&str; 2] = ["LaunchHostFunc", "ThreadExchangeStreamCaptureMode"];
-
-fn resolve(call: Call, major: u8) -> Option<Call> {
-    let rest = call.name().strip_prefix("cuda")?;
-    let in_family = FAMILIES.iter().chain(&ALONE).any(|start| rest.starts_with(start));
-    let name = match RENAMED.iter().find(|(runtime, _)| *runtime == call.name()) {
-        Some((_, driver)) => driver.to_string(),
-        // Its parameters are a struct of the runtime's own.
-        None => (in_family && rest != "GraphAddMemcpyNode").then(|| format!("cu{rest}"))?,
-    };
-    // cudart 12 gave newer forms a suffix, and 13 made them the only ones.
-    let is_newer = call.symbol().contains("_v") && !call.symbol().contains("CaptureInfo_v2");
-    let version = if major > 12 {
-        13000
-    } else if is_newer {
-        12090
-    } else {
-        12000
-    };
-    find_call(&name, version, call.is_per_thread())
-}
-
 pub fn find(call: Call, major: u8) -> Option<Call> {
-    type Cache = [OnceLock<Option<Call>>; Call::ALL.len()];
-    static FOUND: [Cache; 2] = [const { [const { OnceLock::new() }; Call::ALL.len()] }; 2];
-    *FOUND[usize::from(major > 12)][call as usize].get_or_init(|| resolve(call, major))
+    macro_rules! pairs {
+        ($($runtime:ident $(if $guard:expr)? => $driver:ident,)*) => {
+            match call {
+                $(Call::$runtime $(if $guard)? => Some(Call::$driver),)*
+                _ => None,
+            }
+        };
+    }
+    pairs! {
+        // cudart 12 gave newer forms a suffix, and 13 made them the only ones.
+        cudaEventElapsedTime if major == 12 => cuEventElapsedTime,
+        cudaGraphAddDependencies if major == 12 => cuGraphAddDependencies,
+        cudaGraphGetEdges if major == 12 => cuGraphGetEdges,
+        cudaMemAdvise if major == 12 => cuMemAdvise,
+        cudaMemPrefetchAsync if major == 12 => cuMemPrefetchAsync,
+        cudaStreamGetCaptureInfo if major == 12 => cuStreamGetCaptureInfo_v2,
+        cudaStreamGetCaptureInfo_v2 if major == 12 => cuStreamGetCaptureInfo_v2,
+
+        cudaCtxResetPersistingL2Cache => cuCtxResetPersistingL2Cache,
+        cudaDeviceCanAccessPeer => cuDeviceCanAccessPeer,
+        cudaDeviceGetAttribute => cuDeviceGetAttribute,
+        cudaDeviceGetByPCIBusId => cuDeviceGetByPCIBusId,
+        cudaDeviceGetCacheConfig => cuCtxGetCacheConfig,
+        cudaDeviceGetDefaultMemPool => cuDeviceGetDefaultMemPool,
+        cudaDeviceGetLimit => cuCtxGetLimit,
+        cudaDeviceGetMemPool => cuDeviceGetMemPool,
+        cudaDeviceGetPCIBusId => cuDeviceGetPCIBusId,
+        cudaDeviceGetStreamPriorityRange => cuCtxGetStreamPriorityRange,
+        cudaDeviceSetCacheConfig => cuCtxSetCacheConfig,
+        cudaDeviceSetLimit => cuCtxSetLimit,
+        cudaDeviceSetMemPool => cuDeviceSetMemPool,
+        cudaDriverGetVersion => cuDriverGetVersion,
+        cudaEventCreateWithFlags => cuEventCreate,
+        cudaEventDestroy => cuEventDestroy_v2,
+        cudaEventElapsedTime => cuEventElapsedTime_v2,
+        cudaEventElapsedTime_v2 => cuEventElapsedTime_v2,
+        cudaEventQuery => cuEventQuery,
+        cudaEventRecord => cuEventRecord,
+        cudaEventRecordWithFlags => cuEventRecordWithFlags,
+        cudaEventSynchronize => cuEventSynchronize,
+        cudaFree => cuMemFree_v2,
+        cudaFreeAsync => cuMemFreeAsync,
+        cudaFreeHost => cuMemFreeHost,
+        cudaGraphAddChildGraphNode => cuGraphAddChildGraphNode,
+        cudaGraphAddDependencies => cuGraphAddDependencies_v2,
+        cudaGraphAddDependencies_v2 => cuGraphAddDependencies_v2,
+        cudaGraphAddEmptyNode => cuGraphAddEmptyNode,
+        cudaGraphAddHostNode => cuGraphAddHostNode,
+        cudaGraphAddMemsetNode => cuGraphAddMemsetNode,
+        cudaGraphClone => cuGraphClone,
+        cudaGraphCreate => cuGraphCreate,
+        cudaGraphDestroy => cuGraphDestroy,
+        cudaGraphExecDestroy => cuGraphExecDestroy,
+        cudaGraphExecUpdate => cuGraphExecUpdate_v2,
+        cudaGraphGetEdges => cuGraphGetEdges_v2,
+        cudaGraphGetEdges_v2 => cuGraphGetEdges_v2,
+        cudaGraphGetNodes => cuGraphGetNodes,
+        cudaGraphGetRootNodes => cuGraphGetRootNodes,
+        cudaGraphInstantiate => cuGraphInstantiateWithFlags,
+        cudaGraphInstantiateWithFlags => cuGraphInstantiateWithFlags,
+        cudaGraphInstantiateWithParams => cuGraphInstantiateWithParams,
+        cudaGraphLaunch => cuGraphLaunch,
+        cudaGraphNodeGetType => cuGraphNodeGetType,
+        cudaGraphReleaseUserObject => cuGraphReleaseUserObject,
+        cudaGraphRetainUserObject => cuGraphRetainUserObject,
+        cudaGraphUpload => cuGraphUpload,
+        cudaHostAlloc => cuMemHostAlloc,
+        cudaHostGetDevicePointer => cuMemHostGetDevicePointer_v2,
+        cudaHostGetFlags => cuMemHostGetFlags,
+        cudaHostRegister => cuMemHostRegister_v2,
+        cudaHostUnregister => cuMemHostUnregister,
+        cudaIpcCloseMemHandle => cuIpcCloseMemHandle,
+        cudaIpcGetEventHandle => cuIpcGetEventHandle,
+        cudaIpcGetMemHandle => cuIpcGetMemHandle,
+        cudaIpcOpenEventHandle => cuIpcOpenEventHandle,
+        cudaIpcOpenMemHandle => cuIpcOpenMemHandle_v2,
+        cudaLaunchHostFunc => cuLaunchHostFunc,
+        cudaLibraryEnumerateKernels => cuLibraryEnumerateKernels,
+        cudaLibraryGetGlobal => cuLibraryGetGlobal,
+        cudaLibraryGetKernel => cuLibraryGetKernel,
+        cudaLibraryGetKernelCount => cuLibraryGetKernelCount,
+        cudaLibraryGetManaged => cuLibraryGetManaged,
+        cudaLibraryLoadData => cuLibraryLoadData,
+        cudaLibraryLoadFromFile => cuLibraryLoadFromFile,
+        cudaLibraryUnload => cuLibraryUnload,
+        cudaMallocAsync => cuMemAllocAsync,
+        cudaMallocFromPoolAsync => cuMemAllocFromPoolAsync,
+        cudaMallocHost => cuMemAllocHost_v2,
+        cudaMallocManaged => cuMemAllocManaged,
+        cudaMemAdvise => cuMemAdvise_v2,
+        cudaMemAdvise_v2 => cuMemAdvise_v2,
+        cudaMemGetInfo => cuMemGetInfo_v2,
+        cudaMemPoolCreate => cuMemPoolCreate,
+        cudaMemPoolDestroy => cuMemPoolDestroy,
+        cudaMemPoolGetAccess => cuMemPoolGetAccess,
+        cudaMemPoolGetAttribute => cuMemPoolGetAttribute,
+        cudaMemPoolSetAccess => cuMemPoolSetAccess,
+        cudaMemPoolSetAttribute => cuMemPoolSetAttribute,
+        cudaMemPoolTrimTo => cuMemPoolTrimTo,
+        cudaMemPrefetchAsync => cuMemPrefetchAsync_v2,
+        cudaMemPrefetchAsync_v2 => cuMemPrefetchAsync_v2,
+        cudaMemset => cuMemsetD8_v2,
+        cudaMemset2D => cuMemsetD2D8_v2,
+        cudaMemset2DAsync => cuMemsetD2D8Async,
+        cudaMemsetAsync => cuMemsetD8Async,
+        cudaProfilerStart => cuProfilerStart,
+        cudaProfilerStop => cuProfilerStop,
+        cudaStreamAddCallback => cuStreamAddCallback,
+        cudaStreamAttachMemAsync => cuStreamAttachMemAsync,
+        cudaStreamBeginCapture => cuStreamBeginCapture_v2,
+        cudaStreamCreateWithFlags => cuStreamCreate,
+        cudaStreamCreateWithPriority => cuStreamCreateWithPriority,
+        cudaStreamDestroy => cuStreamDestroy_v2,
+        cudaStreamEndCapture => cuStreamEndCapture,
+        cudaStreamGetCaptureInfo => cuStreamGetCaptureInfo_v3,
+        cudaStreamGetCaptureInfo_v2 => cuStreamGetCaptureInfo_v3,
+        cudaStreamGetCaptureInfo_v3 => cuStreamGetCaptureInfo_v3,
+        cudaStreamGetDevice => cuStreamGetDevice,
+        cudaStreamGetFlags => cuStreamGetFlags,
+        cudaStreamGetId => cuStreamGetId,
+        cudaStreamGetPriority => cuStreamGetPriority,
+        cudaStreamIsCapturing => cuStreamIsCapturing,
+        cudaStreamQuery => cuStreamQuery,
+        cudaStreamSynchronize => cuStreamSynchronize,
+        cudaStreamWaitEvent => cuStreamWaitEvent,
+        cudaThreadExchangeStreamCaptureMode => cuThreadExchangeStreamCaptureMode,
+        cudaUserObjectCreate => cuUserObjectCreate,
+        cudaUserObjectRelease => cuUserObjectRelease,
+        cudaUserObjectRetain => cuUserObjectRetain,
+    }
 }

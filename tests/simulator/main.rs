@@ -2,6 +2,7 @@
 
 mod api;
 mod clients;
+mod objects;
 mod recordings;
 mod states;
 #[path = "../support/mod.rs"]

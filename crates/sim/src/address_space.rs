@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use cuexit_calls::{Code, Kind};
 
+use crate::api::location::Location;
 use crate::driver::{Owner, Stop};
 use crate::pages::Pages;
 
@@ -19,10 +20,16 @@ pub fn is_device_address(address: u64) -> bool {
     DEVICE_ADDRESSES.contains(&address)
 }
 
+/// What `cuMemCreate` makes.
+pub struct Physical {
+    pub location: Location,
+    pub pages: Pages,
+}
+
 pub enum Backing {
     Own(Pages),
     /// With the handle that it was mapped from.
-    Physical(Arc<Pages>, u64),
+    Physical(Arc<Physical>, u64),
     /// A graph keeps the address for its next launch.
     Graph(Pages),
     /// The program's own memory, at the allocation's address.
@@ -39,6 +46,10 @@ pub struct Allocation {
     pub usable: bool,
     /// What it was made with, or its pool.
     pub flags_or_pool: u64,
+    /// A mapping or pool memory that is located on the host, though its address is the driver's.
+    pub on_host: bool,
+    /// `CU_POINTER_ATTRIBUTE_SYNC_MEMOPS`.
+    pub syncs_operations: bool,
 }
 
 impl Allocation {
@@ -49,7 +60,17 @@ impl Allocation {
         owner: Option<Owner>,
         backing: Backing,
     ) -> Self {
-        Allocation { len, kind, device, owner, backing, usable: true, flags_or_pool: 0 }
+        Allocation {
+            len,
+            kind,
+            device,
+            owner,
+            backing,
+            usable: true,
+            flags_or_pool: 0,
+            on_host: false,
+            syncs_operations: false,
+        }
     }
 }
 
@@ -96,6 +117,11 @@ impl AddressSpace {
         (address - base < allocation.len).then_some((*base, allocation))
     }
 
+    pub fn is_on_device(&self, address: u64) -> bool {
+        is_device_address(address)
+            && self.containing(address).is_none_or(|(_, memory)| !memory.on_host)
+    }
+
     /// Whether a call may name these bytes: all in one allocation, or in adjacent mappings.
     pub fn is_usable(&self, mut address: u64, len: u64) -> bool {
         let Some(end) = address.checked_add(len) else { return false };
@@ -116,7 +142,7 @@ impl AddressSpace {
         let (base, allocation) = self.containing(address).ok_or(Code::ILLEGAL_ADDRESS)?;
         let start = match &allocation.backing {
             Backing::Own(pages) | Backing::Graph(pages) => pages.start()?,
-            Backing::Physical(pages, _) => pages.start()?,
+            Backing::Physical(physical, _) => physical.pages.start()?,
             Backing::Registered => base,
         };
         let offset = address - base;
@@ -134,6 +160,11 @@ impl AddressSpace {
             done += to.len as u64;
         }
         Ok(())
+    }
+
+    pub fn read(&self, address: u64, len: u64) -> Result<Vec<u8>, Stop> {
+        let mut bytes = vec![0; len as usize];
+        self.copy(bytes.as_mut_ptr() as u64, address, len).map(|()| bytes)
     }
 
     /// Reads a number of up to eight bytes.

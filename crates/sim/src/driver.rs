@@ -8,14 +8,17 @@ use cuexit_calls::{Call, Code};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::address_space::AddressSpace;
+use crate::api::array::Array;
 use crate::api::capture::{Capture, CaptureMode};
 use crate::api::context::Context;
 use crate::api::device::Device;
 use crate::api::event::Event;
 use crate::api::function::Function;
 use crate::api::graph::Graph;
+use crate::api::ipc::Import;
 use crate::api::module::Module;
 use crate::api::pool::Pool;
+use crate::api::resource::Share;
 use crate::api::user_object::UserObject;
 use crate::api::virtual_memory::VirtualMemory;
 use crate::host_thread::HostThread;
@@ -64,6 +67,10 @@ pub struct Driver {
     pub memory: AddressSpace,
     pub virtual_memory: VirtualMemory,
     pub pools: Table<Pool>,
+    pub arrays: Table<Array>,
+    /// Memory of other processes, by its address in this one.
+    pub imports: Table<Import>,
+    pub resource_descriptors: Table<Share>,
     pub streams: Table<Stream>,
     /// Those with work that has not run.
     pub busy_streams: FxHashSet<Handle>,
@@ -95,6 +102,9 @@ impl Driver {
             memory: AddressSpace::default(),
             virtual_memory: VirtualMemory::default(),
             pools: Table::default(),
+            arrays: Table::default(),
+            imports: Table::default(),
+            resource_descriptors: Table::default(),
             streams: Table::default(),
             busy_streams: FxHashSet::default(),
             events: Table::default(),

@@ -3,7 +3,6 @@
 
 use std::collections::VecDeque;
 use std::ffi::c_void;
-use std::sync::PoisonError;
 use std::time::Duration;
 
 use cuexit_calls::Code;
@@ -51,7 +50,6 @@ impl HostThread {
     }
 
     fn wake(&mut self) {
-        // The lab takes a thread whose name starts with "cuda" for the driver's.
         self.started = self.started
             || std::thread::Builder::new().name("cuda-sim".into()).spawn(serve).is_ok();
         CALLBACKS.notify_all();
@@ -61,26 +59,25 @@ impl HostThread {
 fn serve() {
     driver::thread(|thread| thread.in_callback = true);
     let mut guard = process::lock();
-    while let Some(driver) = guard.as_mut().filter(|_| process::is_live()) {
+    while let Some(driver) = guard.driver.as_mut().filter(|_| process::is_live()) {
         if let Some((call, status, stream)) = next_call(driver) {
             drop(guard);
             call.run(status);
             guard = process::lock();
-            if let (Some(driver), Some(stream)) = (guard.as_mut(), stream) {
+            if let (Some(driver), Some(stream)) = (guard.driver.as_mut(), stream) {
                 let _ = driver.run_next(stream);
             }
             CALLBACKS.notify_all();
         } else if !driver.host_thread.queued.is_empty() {
-            guard = process::pause(guard);
+            guard = guard.pause();
         } else if driver.host_thread.flush_when_idle {
-            let wait;
-            (guard, wait) =
-                CALLBACKS.wait_timeout(guard, IDLE_FLUSH).unwrap_or_else(PoisonError::into_inner);
-            if let Some(driver) = guard.as_mut().filter(|_| wait.timed_out()) {
+            let timed_out;
+            (guard, timed_out) = guard.wait(IDLE_FLUSH);
+            if let Some(driver) = guard.driver.as_mut().filter(|_| timed_out) {
                 driver.host_thread.flush_when_idle = driver.run_all(None).is_err();
             }
         } else {
-            guard = CALLBACKS.wait(guard).unwrap_or_else(PoisonError::into_inner);
+            guard = guard.wait(Duration::MAX).0;
         }
     }
 }

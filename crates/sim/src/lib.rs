@@ -16,6 +16,7 @@ mod pages;
 mod process;
 mod queue;
 mod symbols;
+mod thread_sanitizer;
 
 pub use process::{Answer, call, crash};
-pub use symbols::find_call;
+pub use symbols::{find_call, has_call};

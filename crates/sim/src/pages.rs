@@ -17,7 +17,7 @@ pub struct Pages {
 }
 
 /// How another process finds shared pages, for as long as their owner has them.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
 pub struct Address {
     pub pid: u64,
@@ -27,6 +27,30 @@ pub struct Address {
 
 fn refused(len: u64) -> Stop {
     Stop::NotModelled(format!("on {len} bytes: the host refused them"))
+}
+
+/// A file that grows past this ends the process with SIGXFSZ, even if it is only in memory.
+fn file_size_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: it writes to a local.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur
+}
+
+/// Maps pages at an address that nothing else has.
+fn map_new_at(address: u64, len: u64, file: Option<&File>) -> Result<Pages, Stop> {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    // SAFETY: without `MAP_FIXED` the address is a hint, and no mapping is replaced.
+    let start = unsafe { libc::mmap(address as _, len as _, libc::PROT_NONE, flags, -1, 0) };
+    if start == libc::MAP_FAILED {
+        return Err(refused(len));
+    }
+    let pages = Pages { len, start: (start as u64).into(), file: OnceLock::new() };
+    if start as u64 != address {
+        return Err(refused(len));
+    }
+    // SAFETY: the mapping was just made.
+    unsafe { map(address, len, file) }.map(|_| pages)
 }
 
 /// # Safety
@@ -44,6 +68,17 @@ unsafe fn map(at: u64, len: u64, file: Option<&File>) -> Result<u64, Stop> {
 impl Pages {
     pub fn new(len: u64) -> Pages {
         Pages { len, start: OnceLock::new(), file: OnceLock::new() }
+    }
+
+    /// For host memory whose address the driver picks.
+    pub fn new_at(address: u64, len: u64) -> Result<Pages, Stop> {
+        map_new_at(address, len, None)
+    }
+
+    /// The same bytes at a second address, for as long as the result lives.
+    pub fn view_at(&self, address: u64) -> Result<Pages, Stop> {
+        self.share()?;
+        map_new_at(address, self.len, self.file.get().map(|file| &**file))
     }
 
     pub fn len(&self) -> u64 {
@@ -66,6 +101,12 @@ impl Pages {
     pub fn share(&self) -> Result<Address, Stop> {
         let file = match self.file.get() {
             Some(file) => file,
+            None if self.len > file_size_limit() => {
+                let len = self.len;
+                return Err(Stop::NotModelled(format!(
+                    "on {len} bytes: more than `ulimit -f` allows"
+                )));
+            }
             None => {
                 let file = self.move_to_file().ok_or(refused(self.len))?;
                 self.file.get_or_init(|| Box::new(file))

@@ -2,12 +2,14 @@
 
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use cuexit_calls::settings::{SIM_VAR, SimSettings};
 use cuexit_calls::{Call, Code};
 
 use crate::api;
 use crate::driver::{Driver, Stop};
+use crate::thread_sanitizer::show_ordering;
 
 const UNINITIALIZED: u8 = 0;
 const LIVE: u8 = 1;
@@ -29,16 +31,43 @@ pub enum Answer {
     NotModelled(String),
 }
 
-pub(crate) fn lock() -> MutexGuard<'static, Option<Driver>> {
-    DRIVER.lock().unwrap_or_else(PoisonError::into_inner)
+/// The driver's lock, held. ThreadSanitizer is shown each time that it changes hands.
+pub(crate) struct Locked {
+    // Declared first, so that it is dropped while the lock is still held.
+    shown: ShownOnDrop,
+    pub driver: MutexGuard<'static, Option<Driver>>,
 }
 
-/// Waits briefly for a callback to finish. A write to memory that a stream awaits signals nothing.
-pub(crate) fn pause(guard: MutexGuard<'_, Option<Driver>>) -> MutexGuard<'_, Option<Driver>> {
-    CALLBACKS
-        .wait_timeout(guard, std::time::Duration::from_millis(1))
-        .unwrap_or_else(PoisonError::into_inner)
-        .0
+struct ShownOnDrop;
+
+impl Drop for ShownOnDrop {
+    fn drop(&mut self) {
+        show_ordering();
+    }
+}
+
+impl Locked {
+    fn new(driver: MutexGuard<'static, Option<Driver>>) -> Locked {
+        show_ordering();
+        Locked { shown: ShownOnDrop, driver }
+    }
+
+    /// Lets go until a callback is queued or has finished. Also says whether the time ran out first.
+    pub fn wait(self, limit: Duration) -> (Locked, bool) {
+        drop(self.shown);
+        let (driver, wait) =
+            CALLBACKS.wait_timeout(self.driver, limit).unwrap_or_else(PoisonError::into_inner);
+        (Locked::new(driver), wait.timed_out())
+    }
+
+    /// Waits briefly for a callback to finish. A write to memory that a stream awaits signals nothing.
+    pub fn pause(self) -> Locked {
+        self.wait(Duration::from_millis(1)).0
+    }
+}
+
+pub(crate) fn lock() -> Locked {
+    Locked::new(DRIVER.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 pub(crate) fn is_live() -> bool {
@@ -68,11 +97,13 @@ pub unsafe fn call(call: Call, words: &[u64; 16]) -> Answer {
     }
     let mut guard = lock();
     loop {
-        let Some(driver) = guard.as_mut() else { return Answer::Code(Code::NOT_INITIALIZED) };
+        let Some(driver) = guard.driver.as_mut() else {
+            return Answer::Code(Code::NOT_INITIALIZED);
+        };
         let skipped_before = driver.skipped_a_kernel;
         match api::serve(driver, call, words) {
             Err(Stop::Blocked) => {
-                guard = pause(guard);
+                guard = guard.pause();
             }
             _ if driver.skipped_a_kernel != skipped_before => return Answer::KernelSkipped,
             outcome => return answer(outcome, call),
@@ -93,8 +124,10 @@ pub(crate) fn answer(outcome: Result<(), Stop>, call: Call) -> Answer {
 
 /// Dies as the driver does when it follows a stale pointer.
 pub fn crash() -> ! {
-    // SAFETY: a write to the null page faults, which is the purpose, and touches nothing.
-    unsafe { std::arch::asm!("mov byte ptr [{}], 0", "ud2", in(reg) 0usize, options(noreturn)) }
+    loop {
+        // SAFETY: a write to the null page faults, which is the purpose, and touches nothing.
+        unsafe { std::hint::black_box(std::ptr::null_mut::<u8>()).write_volatile(0) };
+    }
 }
 
 pub(crate) fn settings() -> Result<SimSettings, Stop> {
@@ -113,13 +146,13 @@ fn init(flags: u32) -> Result<(), Stop> {
     if flags != 0 {
         return Err(Code::INVALID_VALUE.into());
     }
-    let mut driver = lock();
-    if driver.is_none() {
+    let mut guard = lock();
+    if guard.driver.is_none() {
         let settings = settings()?;
         if settings.devices == 0 {
             return Err(Code::NO_DEVICE.into());
         }
-        *driver = Some(Driver::new(settings));
+        *guard.driver = Some(Driver::new(settings));
         STATE.store(LIVE, Ordering::Release);
         // SAFETY: both handlers only change an atomic. The real driver registers its own here too,
         // which decides whose destructors still find it alive.

@@ -64,6 +64,10 @@ pub enum Work {
     Host(HostCall),
     /// Drops the reference that a graph launch holds on a user object.
     ReleaseUserObject(Handle),
+    /// Only in a graph, whose launch turns these three into other work.
+    ChildGraph(Handle),
+    RecordEvent(Handle),
+    WaitEvent(Handle),
 }
 
 struct Item {
@@ -80,6 +84,8 @@ pub enum StreamKind {
 
 pub struct Stream {
     pub owner: Owner,
+    /// The green context that it was made in, or else its owner.
+    pub home: Handle,
     pub kind: StreamKind,
     pub priority: i32,
     pub capture: Option<Handle>,
@@ -91,10 +97,11 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(owner: Owner, kind: StreamKind, priority: i32) -> Stream {
+    pub fn new(owner: Owner, home: Handle, kind: StreamKind, priority: i32) -> Stream {
         let items = VecDeque::new();
         Stream {
             owner,
+            home,
             kind,
             priority,
             capture: None,
@@ -103,6 +110,11 @@ impl Stream {
             done: 0,
             last_queued: 0,
         }
+    }
+
+    /// A primary context includes its green ones.
+    pub fn is_part_of(&self, context: Handle) -> bool {
+        self.home == context || self.owner.context == context
     }
 
     pub fn is_idle(&self) -> bool {
@@ -120,16 +132,21 @@ impl Driver {
         self.streams.get(&point.stream).is_none_or(|stream| stream.done >= point.count)
     }
 
-    /// The work that anything on this stream follows because of the legacy stream's rules.
+    /// The work that anything on this stream follows because of the legacy stream's rules, or
+    /// because its whole context waits for an event.
     pub fn implicit_waits(&self, stream: Handle) -> Vec<Point> {
-        let Stream { owner, kind, .. } = self.streams[&stream];
-        let context = &self.contexts[&owner.context];
+        let Stream { owner, home, kind, .. } = self.streams[&stream];
+        let context = &self.contexts[&home];
         let others = match kind {
             StreamKind::Legacy => &context.blocking_streams[..],
             StreamKind::Blocking => std::slice::from_ref(&context.legacy_stream),
             StreamKind::NonBlocking => &[],
         };
-        others.iter().map(|it| self.end_of(*it)).filter(|it| !self.has_reached(*it)).collect()
+        let of_primary =
+            if home == owner.context { &[][..] } else { &self.contexts[&owner.context].awaited };
+        let awaited = context.awaited.iter().chain(of_primary).copied();
+        let points = others.iter().map(|other| self.end_of(*other)).chain(awaited);
+        points.filter(|point| !self.has_reached(*point)).collect()
     }
 
     /// Queues work, or adds it to the graph that the stream is capturing.
@@ -267,16 +284,28 @@ impl Driver {
         self.run_to(self.end_of(stream))
     }
 
-    /// Waits for the streams of one context, or of all. With seed 0 the stream that was used last
-    /// goes first, which is the order least like the program's.
+    /// For work that the host waits for: it runs at once, after all that the stream has.
+    pub fn perform_after(&mut self, stream: Handle, owner: Owner, work: &Work) -> Outcome {
+        self.run_stream(stream)?;
+        self.check_usable(owner)?;
+        self.perform(work)
+    }
+
+    /// Waits for the streams of one context, or of all.
     pub fn run_all(&mut self, owner: Option<Owner>) -> Outcome {
+        self.run_streams(|stream| owner.is_none_or(|owner| stream.owner == owner))
+    }
+
+    /// With seed 0 the stream that was used last goes first, which is the order least like the
+    /// program's.
+    pub fn run_streams(&mut self, is_wanted: impl Fn(&Stream) -> bool) -> Outcome {
         if self.busy_streams.is_empty() {
             return Ok(());
         }
         let seed = self.settings.seed;
         let busy = self.busy_streams.iter().map(|handle| (handle, &self.streams[handle]));
         let mut order: Vec<(u64, Handle)> = busy
-            .filter(|(_, stream)| owner.is_none_or(|owner| stream.owner == owner))
+            .filter(|(_, stream)| is_wanted(stream))
             .map(|(handle, stream)| match seed {
                 0 => (!stream.last_queued, *handle),
                 _ => (FxBuildHasher.hash_one((seed, stream.last_queued, seed)), *handle),

@@ -6,7 +6,7 @@ use cuexit_calls::{Call, Code};
 
 use crate::abi::Out;
 use crate::api::graph::{Graph, NodeKind};
-use crate::driver::{Driver, Handle, Outcome, Owner, Stop, Table, require, thread};
+use crate::driver::{Driver, Handle, Outcome, Stop, Table, require, thread};
 use crate::queue::{StreamKind, Work};
 
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
@@ -27,7 +27,6 @@ impl CaptureMode {
 pub struct Capture {
     /// Also the handle of the graph being built.
     pub id: Handle,
-    pub owner: Owner,
     origin: Handle,
     mode: CaptureMode,
     thread: ThreadId,
@@ -56,7 +55,7 @@ impl Driver {
         if stream.kind != StreamKind::Legacy {
             return Vec::new();
         }
-        let blocking = &self.contexts[&stream.owner.context].blocking_streams;
+        let blocking = &self.contexts[&stream.home].blocking_streams;
         blocking.iter().filter_map(|it| self.streams.get(it)?.capture).collect()
     }
 
@@ -83,8 +82,7 @@ impl Driver {
     }
 
     pub fn add_to_capture(&mut self, id: Handle, stream: Handle, work: Work) {
-        let node =
-            self.add_node(id, NodeKind::of(&work), vec![work], self.frontier(id, stream).to_vec());
+        let node = self.add_node(id, NodeKind::of(&work), work, self.frontier(id, stream).to_vec());
         self.captures
             .entry(id)
             .and_modify(|capture| _ = capture.streams.insert(stream, vec![node]));
@@ -135,10 +133,19 @@ impl Driver {
         self.drop_graph(id);
     }
 
-    pub fn abandon_captures(&mut self, owner: Owner) {
-        let ids: Vec<_> =
-            self.captures.values().filter(|it| it.owner == owner).map(|it| it.id).collect();
-        ids.into_iter().for_each(|id| self.abandon_capture(id));
+    /// Those that began on a stream of this context.
+    fn captures_in(&self, context: Handle) -> Vec<Handle> {
+        let is_inside = |capture: &&Capture| self.streams[&capture.origin].is_part_of(context);
+        self.captures.values().filter(is_inside).map(|capture| capture.id).collect()
+    }
+
+    pub fn refuse_captures_in(&mut self, context: Handle) -> Outcome {
+        let inside = self.captures_in(context);
+        self.refuse_captures(|capture| inside.contains(&capture.id))
+    }
+
+    pub fn abandon_captures(&mut self, context: Handle) {
+        self.captures_in(context).into_iter().for_each(|id| self.abandon_capture(id));
     }
 
     /// For a stream that is being destroyed.
@@ -152,15 +159,13 @@ impl Driver {
 }
 
 pub fn begin(driver: &mut Driver, stream: Handle, mode: u32) -> Outcome {
-    let ((origin, owner), mode) = (driver.stream(stream)?, CaptureMode::from_number(mode)?);
+    let ((origin, _), mode) = (driver.stream(stream)?, CaptureMode::from_number(mode)?);
     let stream = &driver.streams[&origin];
     require(stream.kind != StreamKind::Legacy, Code::STREAM_CAPTURE_UNSUPPORTED)?;
     require(stream.capture.is_none(), Code::ILLEGAL_STATE)?;
     let (id, thread) = (driver.new_handle(), std::thread::current().id());
     let streams = Table::from_iter([(origin, Vec::new())]);
-    driver
-        .captures
-        .insert(id, Capture { id, owner, origin, mode, thread, invalidated: false, streams });
+    driver.captures.insert(id, Capture { id, origin, mode, thread, invalidated: false, streams });
     driver.graphs.insert(id, Graph::default());
     for (address, (len, device)) in driver.unlaunched_memory.clone() {
         driver.add_graph_memory(address, len, device);

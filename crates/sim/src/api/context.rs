@@ -8,8 +8,10 @@ use rustc_hash::FxHashMap;
 use crate::abi::{In, Out};
 use crate::address_space::is_device_address;
 use crate::api::context_options::Options;
+use crate::api::resource::Share;
+use crate::api::texture::TextureObjects;
 use crate::driver::{Driver, Handle, Outcome, Owner, Stop, require, thread};
-use crate::queue::StreamKind;
+use crate::queue::{Point, StreamKind};
 
 #[derive(Default)]
 pub struct Context {
@@ -22,6 +24,16 @@ pub struct Context {
     pub legacy_stream: Handle,
     pub blocking_streams: Vec<Handle>,
     pub per_thread_streams: FxHashMap<ThreadId, Handle>,
+    /// What all its later work follows.
+    pub awaited: Vec<Point>,
+    pub texture_objects: TextureObjects,
+    pub green: Option<Green>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Green {
+    pub primary: Owner,
+    pub share: Share,
 }
 
 impl Context {
@@ -62,9 +74,12 @@ impl Driver {
         top_of_stack().map_or(Ok(()), |_| self.current().map(drop))
     }
 
+    /// For a green context this is its primary one, which owns what is made in it.
     pub fn given_or_current(&self, given: Handle) -> Result<Owner, Stop> {
         let context = self.known_context(given)?;
-        let owner = Owner { context, life: self.contexts[&context].life };
+        let Context { alive, life, green, .. } = self.contexts[&context];
+        require(alive, Code::CONTEXT_IS_DESTROYED)?;
+        let owner = green.map_or(Owner { context, life }, |green| green.primary);
         self.check_usable(owner).map(|()| owner)
     }
 
@@ -77,11 +92,24 @@ impl Driver {
         self.contexts[&owner.context].device
     }
 
+    pub fn retain_primary(&mut self, device: usize) -> Result<Owner, Stop> {
+        let context = self.devices[device].primary;
+        match self.contexts[&context] {
+            // A poisoned context can be retained, but cannot be started again.
+            Context { alive: false, fault: Some(fault), .. } => return Err(fault.into()),
+            Context { alive: false, .. } => self.begin_life(context),
+            _ => {}
+        }
+        self.devices[device].retains += 1;
+        Ok(Owner { context, life: self.contexts[&context].life })
+    }
+
     fn begin_life(&mut self, handle: Handle) {
         let old = &self.contexts[&handle];
         let (device, life, options) =
             (old.device, old.life + 1, Options::with_flags(old.options.flags));
-        let legacy_stream = self.add_stream(Owner { context: handle, life }, StreamKind::Legacy, 0);
+        let legacy_stream =
+            self.add_stream(Owner { context: handle, life }, handle, StreamKind::Legacy, 0);
         self.contexts.insert(
             handle,
             Context { alive: true, life, legacy_stream, options, ..Context::new(device) },
@@ -98,7 +126,7 @@ impl Driver {
             .iter()
             .any(|(address, it)| it.owner == Some(owner) && !is_device_address(*address));
         self.run_all((!has_host_pages).then_some(owner))?;
-        self.abandon_captures(owner);
+        self.abandon_captures(handle);
         let owned = self.memory.allocations.iter().filter(|(_, it)| it.owner == Some(owner));
         // Highest first, so that the next context gets the same addresses in the same order.
         for address in owned.map(|(address, _)| *address).rev().collect::<Vec<_>>() {
@@ -111,17 +139,8 @@ impl Driver {
 
 pub fn retain_primary(driver: &mut Driver, out: Out<Handle>, device: i32) -> Outcome {
     let device = driver.device_index(device)?;
-    let primary = driver.devices[device].primary;
-    // A poisoned context can be retained, but cannot be started again.
-    if let Context { alive: false, fault: Some(fault), .. } = driver.contexts[&primary] {
-        return Err(fault.into());
-    }
-    out.set(primary)?;
-    if !driver.contexts[&primary].alive {
-        driver.begin_life(primary);
-    }
-    driver.devices[device].retains += 1;
-    Ok(())
+    require(!out.is_null(), Code::INVALID_VALUE)?;
+    out.set(driver.retain_primary(device)?.context)
 }
 
 pub fn release_primary(driver: &mut Driver, device: i32) -> Outcome {
@@ -193,6 +212,9 @@ pub fn destroy(driver: &mut Driver, handle: Handle) -> Outcome {
     let context = &driver.contexts[&driver.known_context(handle)?];
     require(driver.devices[context.device].primary != handle, Code::INVALID_CONTEXT)?;
     require(context.alive, Code::CONTEXT_IS_DESTROYED)?;
+    if context.green.is_some() {
+        return Err(Stop::NotModelled("for a green context".into()));
+    }
     driver.end_life(handle)?;
     thread(|thread| thread.contexts.pop_if(|top| *top == handle));
     Ok(())
@@ -241,7 +263,8 @@ pub fn synchronize_current(driver: &mut Driver) -> Outcome {
 
 pub fn synchronize(driver: &mut Driver, handle: Handle) -> Outcome {
     let owner = driver.given_or_current(handle)?;
-    driver.refuse_captures(|capture| capture.owner == owner)?;
-    driver.run_all(Some(owner))?;
+    let context = driver.known_context(handle)?;
+    driver.refuse_captures_in(context)?;
+    driver.run_streams(|stream| stream.is_part_of(context))?;
     driver.check_usable(owner)
 }

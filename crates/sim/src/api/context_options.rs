@@ -1,4 +1,4 @@
-//! A context's flags, limits and peers. They are kept and given back, and change nothing else.
+//! A context's flags, limits and peers. One flag makes copies wait, and the rest are only kept.
 
 use cuexit_calls::{Call, Code};
 
@@ -14,13 +14,21 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn syncs_memory_operations(&self) -> bool {
+        const SYNC_MEMOPS: u32 = 0x80;
+        self.flags & SYNC_MEMOPS != 0
+    }
+
     pub fn with_flags(flags: u32) -> Options {
         Options { flags, limits: [1024, 8_650_752, 8 << 20, 0, 2048, 64, 0], ..Options::default() }
     }
 }
 
 impl Driver {
+    /// A green context has those of its primary one.
     fn options(&mut self, context: Handle) -> Result<&mut Options, Stop> {
+        let green = self.contexts.get(&context).and_then(|context| context.green);
+        let context = green.map_or(context, |green| green.primary.context);
         Ok(&mut self.contexts.get_mut(&context).ok_or(Code::INVALID_CONTEXT)?.options)
     }
 

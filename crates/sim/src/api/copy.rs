@@ -2,134 +2,26 @@
 
 use cuexit_calls::{Call, Code};
 
-use crate::abi::{FromWord, In};
-use crate::address_space::is_device_address;
-use crate::driver::{Driver, Handle, Outcome, Stop, require};
+use crate::abi::In;
+use crate::api::transfer::{Transfer, several};
+use crate::driver::{Driver, Handle, Outcome, Owner, Stop, require};
 use crate::queue::Work;
 
 /// The two forms of a copy or fill. Only the `Async` one has a stream, as its last argument.
 pub const PLAIN: bool = false;
 pub const ASYNC: bool = true;
 
-/// One side of a copy: its first byte, and the steps from row to row and from layer to layer.
-#[derive(Clone, Copy)]
-struct Side {
-    start: u64,
-    steps: [u64; 2],
-    named_as_device: bool,
-}
-
-#[derive(Clone, Copy)]
-pub struct Transfer {
-    target: Side,
-    source: Side,
-    /// Bytes in a row, rows, and layers.
-    extent: [u64; 3],
-}
-
-impl Side {
-    fn at(self, [row, layer]: [u64; 2]) -> u64 {
-        self.start
-            .wrapping_add(row.wrapping_mul(self.steps[0]))
-            .wrapping_add(layer.wrapping_mul(self.steps[1]))
-    }
-
-    /// `memory` is a memory type, a host pointer and a device pointer.
-    fn of(origin: [u64; 3], memory: &[u64], pitch: u64, rows: u64) -> Result<Side, Stop> {
-        let (base, named_as_device) = match memory[0] as u32 {
-            1 => (memory[1], false),
-            kind @ (2 | 4) => (memory[2], kind == 2),
-            3 => return Err(Stop::NotModelled("for an array".into())),
-            _ => return Err(Code::INVALID_VALUE.into()),
-        };
-        let side = Side {
-            start: base.wrapping_add(origin[0]),
-            steps: [pitch, pitch.wrapping_mul(rows)],
-            named_as_device,
-        };
-        Ok(Side { start: side.at([origin[1], origin[2]]), ..side })
-    }
-}
-
-impl Transfer {
-    fn line(driver: &Driver, target: u64, source: u64, len: u64) -> Transfer {
-        let (from_device, to_device) = match driver.call {
-            Call::cuMemcpyHtoD_v2 | Call::cuMemcpyHtoDAsync_v2 => (false, true),
-            Call::cuMemcpyDtoH_v2 | Call::cuMemcpyDtoHAsync_v2 => (true, false),
-            Call::cuMemcpyDtoD_v2 | Call::cuMemcpyDtoDAsync_v2 => (true, true),
-            _ => (false, false),
-        };
-        let side = |start, named_as_device| Side { start, steps: [len; 2], named_as_device };
-        Transfer {
-            target: side(target, to_device),
-            source: side(source, from_device),
-            extent: [len, 1, 1],
-        }
-    }
-
-    /// From a `CUDA_MEMCPY2D`.
-    fn plane(words: [u64; 16]) -> Result<Transfer, Stop> {
-        let side = |it: &[u64]| Side::of([it[0], it[1], 0], &it[2..], it[6], 0);
-        Ok(Transfer {
-            source: side(&words)?,
-            target: side(&words[7..])?,
-            extent: [words[14], words[15], 1],
-        })
-    }
-
-    /// From a `CUDA_MEMCPY3D`.
-    pub fn volume(words: [u64; 25]) -> Result<Transfer, Stop> {
-        let side = |it: &[u64]| Side::of([it[0], it[1], it[2]], &it[4..], it[9], it[10]);
-        Ok(Transfer {
-            source: side(&words)?,
-            target: side(&words[11..])?,
-            extent: [words[22], words[23], words[24]],
-        })
-    }
-
-    /// Whether a side is ordinary host memory. Fails if it is no memory at all.
-    fn is_pageable(self, side: Side, driver: &Driver) -> Result<bool, Stop> {
-        let [width, rows, layers] = self.extent;
-        require(rows == 1 || side.steps[0] >= width, Code::INVALID_VALUE)?;
-        let len = side.at([rows - 1, layers - 1]).wrapping_sub(side.start).saturating_add(width);
-        if driver.memory.is_usable(side.start, len) {
-            return Ok(false);
-        }
-        let on_host = side.start != 0 && !is_device_address(side.start);
-        require(on_host && !side.named_as_device, Code::INVALID_VALUE).map(|()| true)
-    }
-
-    /// With `staged`, the source is read now and not when the copy runs.
-    pub fn work(self, staged: bool) -> Result<Work, Stop> {
-        let [len, rows, layers] = self.extent;
-        let row = |index| {
-            let place = [index % rows, index / rows];
-            let (target, source) = (self.target.at(place), self.source.at(place));
-            Ok(if staged {
-                Work::Upload { target, bytes: In::from_word(source).bytes(len)?.into() }
-            } else {
-                Work::Copy { target, source, len }
-            })
-        };
-        several(rows.saturating_mul(layers), row)
-    }
-
-    pub fn check(self, driver: &Driver) -> Result<[bool; 2], Stop> {
-        require(!self.extent.contains(&0), Code::INVALID_VALUE)?;
-        Ok([self.is_pageable(self.target, driver)?, self.is_pageable(self.source, driver)?])
-    }
-}
-
-fn several(count: u64, row: impl Fn(u64) -> Result<Work, Stop>) -> Result<Work, Stop> {
-    if count == 1 {
-        row(0)
-    } else {
-        Ok(Work::Several((0..count).map(row).collect::<Result<_, _>>()?))
-    }
-}
-
 impl Driver {
-    /// A copy with no stream blocks.
+    /// Whether a copy or fill with no stream makes the host wait, given the addresses that it names.
+    /// It does not if they are all on a device, unless the program has asked that it always should.
+    fn plain_form_waits(&self, owner: Owner, addresses: &[u64]) -> bool {
+        let asks = |address| {
+            self.memory.containing(address).is_some_and(|(_, memory)| memory.syncs_operations)
+        };
+        self.contexts[&owner.context].options.syncs_memory_operations()
+            || addresses.iter().any(|&address| !self.memory.is_on_device(address) || asks(address))
+    }
+
     fn copy_on(&mut self, given: Option<Handle>, copy: Transfer) -> Outcome {
         let (stream, owner) = self.stream(given.unwrap_or(0))?;
         let capturing = self.capture_of(stream)?.is_some();
@@ -137,22 +29,35 @@ impl Driver {
             return Ok(());
         }
         let [to_pageable, from_pageable] = copy.check(self)?;
-        let on_device =
-            is_device_address(copy.target.start) && is_device_address(copy.source.start);
-        if !capturing && (to_pageable || given.is_none() && !on_device) {
-            self.run_stream(stream)?;
-            self.check_usable(owner)?;
-            return self.perform(&copy.work(false)?);
+        let waits = to_pageable
+            || given.is_none()
+                && self.plain_form_waits(owner, &[copy.target.start, copy.source.start]);
+        if waits && !capturing {
+            return self.perform_after(stream, owner, &copy.work(false)?);
         }
         // A graph reads and writes host memory each time that it runs.
         self.submit_write(stream, copy.target.start, copy.work(from_pageable && !capturing)?)
     }
 
-    pub fn submit_write(&mut self, stream: Handle, target: u64, work: Work) -> Outcome {
-        if target != 0 && !is_device_address(target) {
+    /// The program may wait for a write to host memory by watching it.
+    pub fn flush_if_host_sees(&mut self, target: u64) {
+        if target != 0 && !self.memory.is_on_device(target) {
             self.host_thread.flush_when_idle();
         }
+    }
+
+    pub fn submit_write(&mut self, stream: Handle, target: u64, work: Work) -> Outcome {
+        self.flush_if_host_sees(target);
         self.submit(stream, work)
+    }
+
+    /// The address of some bytes of an array of one row.
+    fn within_row(&self, array: Handle, offset: u64, len: u64) -> Result<u64, Stop> {
+        let [width, rows, layers] = self.array(array)?.extent;
+        if rows * layers > 1 && offset.saturating_add(len) > width {
+            return Err(Stop::NotModelled("beyond the first row of an array".into()));
+        }
+        Ok(self.array_holding(array, [offset, 0, 0], [len, 1, 1])? + offset)
     }
 
     /// `value` has `width` bytes, and is repeated `count` times in each row.
@@ -174,7 +79,6 @@ impl Driver {
         several(rows, |row| Ok(Work::Fill { target: target + row * pitch, len, pattern }))
     }
 
-    /// With no stream, it waits only where the host can see the memory.
     fn fill_on(
         &mut self,
         given: Option<Handle>,
@@ -183,14 +87,13 @@ impl Driver {
         width: usize,
         shape: [u64; 3],
     ) -> Outcome {
-        let (stream, _) = self.stream(given.unwrap_or(0))?;
-        self.capture_of(stream)?;
+        let (stream, owner) = self.stream(given.unwrap_or(0))?;
+        let capturing = self.capture_of(stream)?.is_some();
         let work = self.fill_work(target, value, width, shape)?;
-        if given.is_some() || is_device_address(target) {
+        if capturing || given.is_some() || !self.plain_form_waits(owner, &[target]) {
             return self.submit_write(stream, target, work);
         }
-        self.run_stream(stream)?;
-        self.perform(&work)
+        self.perform_after(stream, owner, &work)
     }
 }
 
@@ -201,7 +104,54 @@ pub fn line<const HAS_STREAM: bool>(
     len: u64,
     stream: Handle,
 ) -> Outcome {
-    driver.copy_on(HAS_STREAM.then_some(stream), Transfer::line(driver, target, source, len))
+    let mut copy = Transfer::line(target, source, len);
+    (copy.source.named_as_device, copy.target.named_as_device) = match driver.call {
+        Call::cuMemcpyHtoD_v2 | Call::cuMemcpyHtoDAsync_v2 | Call::cuMemcpyAtoD_v2 => (false, true),
+        Call::cuMemcpyDtoH_v2 | Call::cuMemcpyDtoHAsync_v2 | Call::cuMemcpyDtoA_v2 => (true, false),
+        Call::cuMemcpyDtoD_v2 | Call::cuMemcpyDtoDAsync_v2 => (true, true),
+        _ => (false, false),
+    };
+    driver.copy_on(HAS_STREAM.then_some(stream), copy)
+}
+
+pub fn to_array<const HAS_STREAM: bool>(
+    driver: &mut Driver,
+    array: Handle,
+    offset: u64,
+    source: u64,
+    len: u64,
+    stream: Handle,
+) -> Outcome {
+    line::<HAS_STREAM>(driver, driver.within_row(array, offset, len)?, source, len, stream)
+}
+
+pub fn from_array<const HAS_STREAM: bool>(
+    driver: &mut Driver,
+    target: u64,
+    array: Handle,
+    offset: u64,
+    len: u64,
+    stream: Handle,
+) -> Outcome {
+    line::<HAS_STREAM>(driver, target, driver.within_row(array, offset, len)?, len, stream)
+}
+
+pub fn between_arrays(
+    driver: &mut Driver,
+    target: Handle,
+    target_offset: u64,
+    source: Handle,
+    source_offset: u64,
+    len: u64,
+) -> Outcome {
+    from_array::<PLAIN>(
+        driver,
+        driver.within_row(target, target_offset, len)?,
+        source,
+        source_offset,
+        len,
+        0,
+    )
 }
 
 pub fn between_peers<const HAS_STREAM: bool>(
@@ -222,7 +172,7 @@ pub fn plane<const HAS_STREAM: bool>(
     copy: In<[u64; 16]>,
     stream: Handle,
 ) -> Outcome {
-    driver.copy_on(HAS_STREAM.then_some(stream), Transfer::plane(copy.get()?)?)
+    driver.copy_on(HAS_STREAM.then_some(stream), Transfer::plane(driver, copy.get()?)?)
 }
 
 pub fn volume<const HAS_STREAM: bool>(
@@ -230,7 +180,7 @@ pub fn volume<const HAS_STREAM: bool>(
     copy: In<[u64; 25]>,
     stream: Handle,
 ) -> Outcome {
-    driver.copy_on(HAS_STREAM.then_some(stream), Transfer::volume(copy.get()?)?)
+    driver.copy_on(HAS_STREAM.then_some(stream), Transfer::volume(driver, copy.get()?)?)
 }
 
 pub fn fill<const WIDTH: usize, const HAS_STREAM: bool>(

@@ -4,6 +4,7 @@ use cuexit_calls::Code;
 
 use crate::abi::{In, Out};
 use crate::api::context::Context;
+use crate::api::location::Location;
 use crate::api::pool::Pool;
 use crate::driver::{Driver, Handle, Outcome, Stop, require};
 
@@ -36,7 +37,7 @@ impl Driver {
         let (device, primary, default_pool) =
             (self.devices.len(), self.new_handle(), self.new_handle());
         self.contexts.insert(primary, Context::new(device));
-        self.pools.insert(default_pool, Pool::new(device));
+        self.pools.insert(default_pool, Pool::new(Location::Device(device)));
         self.devices.push(Device {
             primary,
             retains: 0,

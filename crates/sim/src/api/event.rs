@@ -9,11 +9,12 @@ use crate::api::value::ValueWait;
 use crate::driver::{Driver, Handle, Outcome, Owner, Stop, require};
 use crate::queue::{Point, Work};
 
+const EXTERNAL: u32 = 1;
 const NO_TIMING: u32 = 2;
 const BETWEEN_PROCESSES: u32 = 4;
 
 #[derive(Clone)]
-enum Record {
+pub enum Record {
     Never,
     /// The time is that of the call, and only for an event with timing.
     Queued(Point, Option<Instant>),
@@ -25,9 +26,9 @@ enum Record {
 
 #[derive(Clone)]
 pub struct Event {
-    owner: Owner,
-    record: Record,
-    timed: bool,
+    pub owner: Owner,
+    pub record: Record,
+    pub timed: bool,
     /// For an event between processes: where it counts the records queued, and then those reached.
     pub counters: Option<u64>,
 }
@@ -44,6 +45,62 @@ impl Driver {
         out.set(handle)?;
         self.events.insert(handle, Event { owner, record: Record::Never, timed, counters });
         Ok(())
+    }
+
+    pub fn record_event(&mut self, handle: Handle, stream: Handle) -> Outcome {
+        let event = self.event(handle)?;
+        let capture = self.capture_of(stream)?;
+        require(event.owner == self.streams[&stream].owner, Code::INVALID_HANDLE)?;
+        let record = match capture {
+            Some(capture) => {
+                Record::Captured { capture, after: self.frontier(capture, stream).to_vec() }
+            }
+            None => {
+                if let Some(counters) = event.counters {
+                    let bytes = (self.memory.word(counters, 8).unwrap_or(0) + 1).to_le_bytes();
+                    self.perform(&Work::Upload { target: counters, bytes: bytes.into() })?;
+                    self.enqueue(
+                        stream,
+                        Work::Upload { target: counters + 8, bytes: bytes.into() },
+                        None,
+                    );
+                    self.host_thread.flush_when_idle();
+                } else if !self.implicit_waits(stream).is_empty() {
+                    self.enqueue(stream, Work::Nothing, None);
+                }
+                Record::Queued(self.end_of(stream), event.timed.then(Instant::now))
+            }
+        };
+        self.events.insert(handle, Event { record, ..event });
+        Ok(())
+    }
+
+    pub fn wait_for_event(&mut self, stream: Handle, handle: Handle) -> Outcome {
+        let event = self.event(handle)?;
+        if let Some(wait) = self.shared_wait(&event) {
+            return self.submit(stream, Work::WaitForValue(wait));
+        }
+        match (event.record, self.capture_of(stream)?) {
+            (Record::Never, _) => Ok(()),
+            (Record::Captured { capture, after }, _) => self.join_capture(capture, stream, &after),
+            (Record::Queued(..), Some(capture)) => {
+                let _ = self.refuse_captures(|it| it.id == capture);
+                Err(Code::STREAM_CAPTURE_ISOLATION.into())
+            }
+            (Record::Queued(point, _), None) => {
+                if !self.has_reached(point) {
+                    self.enqueue(stream, Work::Nothing, Some(point));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// An external record or wait becomes a node, and leaves the event alone until the graph runs.
+    fn capture_event_node(&mut self, stream: Handle, flags: u32, work: Work) -> Outcome {
+        require(flags == EXTERNAL, Code::INVALID_VALUE)?;
+        require(self.capture_of(stream)?.is_some(), Code::ILLEGAL_STATE)?;
+        self.submit(stream, work)
     }
 
     /// The point that the host waits for, if the event was ever recorded.
@@ -79,32 +136,21 @@ pub fn destroy(driver: &mut Driver, handle: Handle) -> Outcome {
 }
 
 pub fn record(driver: &mut Driver, handle: Handle, stream: Handle) -> Outcome {
+    record_with_flags(driver, handle, stream, 0)
+}
+
+pub fn record_with_flags(
+    driver: &mut Driver,
+    handle: Handle,
+    stream: Handle,
+    flags: u32,
+) -> Outcome {
     let (stream, owner) = driver.stream(stream)?;
-    let event = driver.event(handle)?;
-    let capture = driver.capture_of(stream)?;
-    require(event.owner == owner, Code::INVALID_HANDLE)?;
-    let record = match capture {
-        Some(capture) => {
-            Record::Captured { capture, after: driver.frontier(capture, stream).to_vec() }
-        }
-        None => {
-            if let Some(counters) = event.counters {
-                let bytes = (driver.memory.word(counters, 8).unwrap_or(0) + 1).to_le_bytes();
-                driver.perform(&Work::Upload { target: counters, bytes: bytes.into() })?;
-                driver.enqueue(
-                    stream,
-                    Work::Upload { target: counters + 8, bytes: bytes.into() },
-                    None,
-                );
-                driver.host_thread.flush_when_idle();
-            } else if !driver.implicit_waits(stream).is_empty() {
-                driver.enqueue(stream, Work::Nothing, None);
-            }
-            Record::Queued(driver.end_of(stream), event.timed.then(Instant::now))
-        }
-    };
-    driver.events.insert(handle, Event { record, ..event });
-    Ok(())
+    if flags == 0 {
+        return driver.record_event(handle, stream);
+    }
+    require(driver.event(handle)?.owner == owner, Code::INVALID_HANDLE)?;
+    driver.capture_event_node(stream, flags, Work::RecordEvent(handle))
 }
 
 pub fn synchronize(driver: &mut Driver, handle: Handle) -> Outcome {
@@ -143,24 +189,11 @@ pub fn elapsed(driver: &mut Driver, out: Out<f32>, start: Handle, end: Handle) -
     out.set(1e3 * ((to - from).as_secs_f32() - (from - to).as_secs_f32()))
 }
 
-pub fn stream_wait(driver: &mut Driver, stream: Handle, handle: Handle) -> Outcome {
+pub fn stream_wait(driver: &mut Driver, stream: Handle, handle: Handle, flags: u32) -> Outcome {
     let (stream, _) = driver.stream(stream)?;
-    let event = driver.event(handle)?;
-    if let Some(wait) = driver.shared_wait(&event) {
-        return driver.submit(stream, Work::WaitForValue(wait));
+    if flags == 0 {
+        return driver.wait_for_event(stream, handle);
     }
-    match (event.record, driver.capture_of(stream)?) {
-        (Record::Never, _) => Ok(()),
-        (Record::Captured { capture, after }, _) => driver.join_capture(capture, stream, &after),
-        (Record::Queued(..), Some(capture)) => {
-            let _ = driver.refuse_captures(|it| it.id == capture);
-            Err(Code::STREAM_CAPTURE_ISOLATION.into())
-        }
-        (Record::Queued(point, _), None) => {
-            if !driver.has_reached(point) {
-                driver.enqueue(stream, Work::Nothing, Some(point));
-            }
-            Ok(())
-        }
-    }
+    driver.event(handle)?;
+    driver.capture_event_node(stream, flags, Work::WaitEvent(handle))
 }

@@ -4,6 +4,7 @@ use cuexit_calls::Code;
 use rustc_hash::FxHashSet;
 
 use crate::abi::Out;
+use crate::api::event::Record;
 use crate::driver::{Driver, Handle, Outcome, Owner, Stop, Table, require};
 use crate::queue::{Point, Work};
 
@@ -16,6 +17,8 @@ pub enum NodeKind {
     Host = 3,
     Graph = 4,
     Empty = 5,
+    WaitEvent = 6,
+    RecordEvent = 7,
     Allocate = 10,
     Free = 11,
     MemoryOperation = 12,
@@ -28,6 +31,9 @@ impl NodeKind {
             Work::Copy { .. } => NodeKind::Copy,
             Work::Fill { .. } => NodeKind::Fill,
             Work::Host(_) => NodeKind::Host,
+            Work::ChildGraph(_) => NodeKind::Graph,
+            Work::WaitEvent(_) => NodeKind::WaitEvent,
+            Work::RecordEvent(_) => NodeKind::RecordEvent,
             Work::Allocate { .. } => NodeKind::Allocate,
             Work::Free { .. } => NodeKind::Free,
             Work::Upload { .. } | Work::WaitForValue(_) => NodeKind::MemoryOperation,
@@ -41,8 +47,18 @@ impl NodeKind {
 pub struct Node {
     pub handle: Handle,
     pub kind: NodeKind,
-    work: Vec<Work>,
+    pub work: Work,
     pub after: Vec<Handle>,
+}
+
+impl Node {
+    /// What a launch queues for this node of an executable graph.
+    fn steps(&self) -> &[Work] {
+        match &self.work {
+            Work::Several(steps) if self.kind == NodeKind::Graph => steps,
+            work => std::slice::from_ref(work),
+        }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -51,6 +67,8 @@ pub struct Graph {
     pub nodes: Vec<Node>,
     /// One entry for each reference held.
     pub user_objects: Vec<Handle>,
+    /// It belongs to a child graph node, and goes with that.
+    is_embedded: bool,
     /// Set for an executable graph.
     instantiated_in: Option<Owner>,
     /// Its next launch waits for this, on whichever stream.
@@ -86,14 +104,17 @@ impl Graph {
 
     /// The memory that it allocates when it runs: each address, with its size and device.
     pub fn allocations(&self) -> impl Iterator<Item = (u64, (u64, usize))> {
-        self.nodes.iter().flat_map(|node| &node.work).filter_map(|work| match *work {
+        self.nodes.iter().filter_map(|node| match node.work {
             Work::Allocate { address, len, device } => Some((address, (len, device))),
             _ => None,
         })
     }
 
-    pub fn work(&self) -> Result<Vec<Work>, Stop> {
-        Ok(self.sorted()?.into_iter().flat_map(|node| node.work).collect())
+    fn children(&self) -> impl Iterator<Item = Handle> {
+        self.nodes.iter().filter_map(|node| match node.work {
+            Work::ChildGraph(child) => Some(child),
+            _ => None,
+        })
     }
 }
 
@@ -103,10 +124,10 @@ impl Driver {
         Ok(graph.ok_or(Code::INVALID_VALUE)?)
     }
 
-    fn executable(&self, handle: Handle) -> Result<&Graph, Stop> {
+    pub fn executable(&mut self, handle: Handle) -> Result<&mut Graph, Stop> {
         Ok(self
             .graphs
-            .get(&handle)
+            .get_mut(&handle)
             .filter(|it| it.instantiated_in.is_some())
             .ok_or(Code::INVALID_VALUE)?)
     }
@@ -115,7 +136,7 @@ impl Driver {
         &mut self,
         graph: Handle,
         kind: NodeKind,
-        work: Vec<Work>,
+        work: Work,
         after: Vec<Handle>,
     ) -> Handle {
         let handle = self.new_handle();
@@ -131,6 +152,7 @@ impl Driver {
         if graph.instantiated_in.is_none() {
             graph.nodes.iter().for_each(|node| _ = self.nodes.remove(&node.handle));
         }
+        graph.children().for_each(|child| self.drop_graph(child));
         for (address, _) in graph.allocations() {
             self.forget_unlaunched(address);
         }
@@ -155,9 +177,73 @@ impl Driver {
         self.check_not_capturing()?;
         require(!self.captures.contains_key(&graph), Code::ILLEGAL_STATE)?;
         let graph = self.graph(graph)?;
-        let (nodes, user_objects) = (graph.sorted()?, graph.user_objects.clone());
+        let (mut nodes, mut user_objects) = (graph.sorted()?, graph.user_objects.clone());
+        for node in &mut nodes {
+            // Later changes to a child must not reach the executable graph.
+            if let Work::ChildGraph(child) = node.work {
+                let mut steps = Vec::new();
+                self.flatten(child, &mut steps, &mut user_objects)?;
+                node.work = Work::Several(steps.into());
+            }
+        }
         self.retain_user_objects(&user_objects);
-        Ok(Graph { nodes, user_objects, instantiated_in: Some(owner), last_launch: None })
+        Ok(Graph { nodes, user_objects, instantiated_in: Some(owner), ..Graph::default() })
+    }
+
+    /// Appends the work of a graph and its children in order, and the references that they hold.
+    fn flatten(
+        &self,
+        graph: Handle,
+        steps: &mut Vec<Work>,
+        user_objects: &mut Vec<Handle>,
+    ) -> Outcome {
+        let graph = &self.graphs[&graph];
+        user_objects.extend(&graph.user_objects);
+        for node in graph.sorted()? {
+            match node.work {
+                Work::ChildGraph(child) => self.flatten(child, steps, user_objects)?,
+                work => steps.push(work),
+            }
+        }
+        Ok(())
+    }
+
+    fn clone_graph(&mut self, original: Handle, is_embedded: bool) -> Result<Handle, Stop> {
+        let original = self.graph(original)?;
+        let (nodes, user_objects) = (original.sorted()?, original.user_objects.clone());
+        let (graph, mut twins) = (self.new_handle(), Table::default());
+        self.retain_user_objects(&user_objects);
+        self.graphs.insert(graph, Graph { user_objects, is_embedded, ..Graph::default() });
+        for node in nodes {
+            let after = node.after.iter().map(|earlier| twins[earlier]).collect();
+            let work = match node.work {
+                Work::ChildGraph(child) => Work::ChildGraph(self.clone_graph(child, true)?),
+                work => work,
+            };
+            twins.insert(node.handle, self.add_node(graph, node.kind, work, after));
+        }
+        Ok(graph)
+    }
+
+    /// The clone that a child graph node owns. It may not allocate or free.
+    pub fn embed_graph(&mut self, original: Handle) -> Result<Handle, Stop> {
+        let is_about_memory =
+            |node: &Node| matches!(node.kind, NodeKind::Allocate | NodeKind::Free);
+        require(!self.graph(original)?.nodes.iter().any(is_about_memory), Code::INVALID_VALUE)?;
+        self.clone_graph(original, true)
+    }
+
+    /// The driver does not say what a launch does with an event that it cannot use.
+    fn check_event_step(&self, step: &Work, owner: Owner) -> Outcome {
+        let usable = match *step {
+            Work::RecordEvent(handle) => self.event(handle).is_ok_and(|event| event.owner == owner),
+            Work::WaitEvent(handle) => self
+                .event(handle)
+                .is_ok_and(|event| !matches!(event.record, Record::Captured { .. })),
+            _ => true,
+        };
+        let detail = "with an event that is destroyed, captured or of another context";
+        if usable { Ok(()) } else { Err(Stop::NotModelled(detail.into())) }
     }
 }
 
@@ -170,20 +256,12 @@ pub fn create(driver: &mut Driver, out: Out<Handle>, flags: u32) -> Outcome {
 }
 
 pub fn clone(driver: &mut Driver, out: Out<Handle>, original: Handle) -> Outcome {
-    let original = driver.graph(original)?.clone();
-    let nodes = original.sorted()?;
-    create(driver, out, 0)?;
-    let (graph, mut twins) = (out.as_input().get()?, Table::default());
-    for node in nodes {
-        let after = node.after.iter().map(|it| twins[it]).collect();
-        twins.insert(node.handle, driver.add_node(graph, node.kind, node.work, after));
-    }
-    driver.retain_user_objects(&original.user_objects);
-    driver.graph(graph).map(|graph| graph.user_objects = original.user_objects)
+    require(!out.is_null(), Code::INVALID_VALUE)?;
+    out.set(driver.clone_graph(original, false)?)
 }
 
 pub fn destroy(driver: &mut Driver, handle: Handle) -> Outcome {
-    driver.graph(handle)?;
+    require(!driver.graph(handle)?.is_embedded, Code::INVALID_VALUE)?;
     require(!driver.captures.contains_key(&handle), Code::ILLEGAL_STATE)?;
     driver.drop_graph(handle);
     Ok(())
@@ -241,24 +319,29 @@ pub fn upload(driver: &mut Driver, handle: Handle, stream: Handle) -> Outcome {
 }
 
 pub fn launch(driver: &mut Driver, handle: Handle, stream: Handle) -> Outcome {
-    let (stream, _) = driver.stream(stream)?;
+    let (stream, owner) = driver.stream(stream)?;
     let capture = driver.capture_of(stream)?;
     driver.refuse_captures(|it| Some(it.id) == capture)?;
-    let Graph { nodes, user_objects, instantiated_in, last_launch } =
+    let Graph { nodes, user_objects, instantiated_in, last_launch, .. } =
         driver.executable(handle)?.clone();
     require(instantiated_in.is_some_and(|owner| driver.is_alive(owner)), Code::INVALID_VALUE)?;
+    let steps: Vec<Work> = nodes.iter().flat_map(Node::steps).cloned().collect();
+    steps.iter().try_for_each(|step| driver.check_event_step(step, owner))?;
     driver.retain_user_objects(&user_objects);
     if last_launch.is_some_and(|it| it.stream != stream && !driver.has_reached(it)) {
         driver.enqueue(stream, Work::Nothing, last_launch);
     }
-    let work = nodes.into_iter().flat_map(|node| node.work);
-    for work in work.chain(user_objects.into_iter().map(Work::ReleaseUserObject)) {
+    for work in steps.into_iter().chain(user_objects.into_iter().map(Work::ReleaseUserObject)) {
         // Later calls may name this memory before the launch has run.
         if let Work::Allocate { address, len, device } = work {
             driver.unlaunched_memory.remove(&address);
             driver.add_graph_memory(address, len, device);
         }
-        driver.enqueue(stream, work, None);
+        match work {
+            Work::RecordEvent(event) => driver.record_event(event, stream)?,
+            Work::WaitEvent(event) => driver.wait_for_event(stream, event)?,
+            work => driver.enqueue(stream, work, None),
+        }
     }
     let end = driver.end_of(stream);
     driver.graphs.entry(handle).and_modify(|graph| graph.last_launch = Some(end));

@@ -4,13 +4,20 @@ use cuexit_calls::{Code, Kind};
 
 use crate::abi::{FromWord, In, Out};
 use crate::address_space::{Allocation, Backing};
-use crate::driver::{Driver, Handle, Outcome, Stop, require};
+use crate::driver::{Driver, Handle, Outcome, Owner, Stop, require};
 use crate::pages::{Address, Pages};
 
 /// A `CUipcMemHandle` or a `CUipcEventHandle`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Shared(Address, [u64; 5]);
+
+/// Opening the same memory again in a context gives the same address, and needs one more close.
+pub struct Import {
+    source: Address,
+    owner: Owner,
+    opens: u32,
+}
 
 impl Shared {
     fn open(self) -> Result<Pages, Stop> {
@@ -58,11 +65,22 @@ pub fn export_memory(driver: &mut Driver, out: Out<Shared>, address: u64) -> Out
 
 pub fn import_memory(driver: &mut Driver, words: &[u64; 16]) -> Outcome {
     let (out, handle) = (Out::from_word(words[0]), handle_among(words)?);
-    driver.current()?;
-    out.set(driver.add_import(handle.open()?)?)
+    let (owner, pages) = (driver.current()?, handle.open()?);
+    let is_same = |import: &Import| import.source == handle.0 && import.owner == owner;
+    let known =
+        driver.imports.iter().find(|(_, import)| is_same(import)).map(|(address, _)| *address);
+    let address = known.map_or_else(|| driver.add_import(pages), Ok)?;
+    driver.imports.entry(address).or_insert(Import { source: handle.0, owner, opens: 0 }).opens +=
+        1;
+    out.set(address)
 }
 
 pub fn close_memory(driver: &mut Driver, address: u64) -> Outcome {
+    driver.check_current_if_any()?;
+    if let Some(import) = driver.imports.get_mut(&address).filter(|import| import.opens > 1) {
+        import.opens -= 1;
+        return Ok(());
+    }
     driver.free_now(address, &[Kind::ImportedMemory], Code::INVALID_VALUE)
 }
 

@@ -8,6 +8,8 @@ use crate::driver::{Driver, Handle, Outcome, Owner, Stop, require};
 use crate::host_thread::HostCall;
 use crate::queue::Work;
 
+const PROGRAMMATIC_EVENT: u32 = 7;
+const LAUNCH_COMPLETION_EVENT: u32 = 12;
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 
@@ -19,6 +21,26 @@ pub struct Config {
     pub block: [u32; 3],
     pub shared_bytes: u32,
     pub stream: Handle,
+}
+
+/// `CUlaunchConfig`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct FullConfig {
+    config: Config,
+    attributes: u64,
+    count: u32,
+}
+
+/// A `CUlaunchAttribute`, as the two that record an event lay it out.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Attribute {
+    id: u32,
+    event: Handle,
+    flags: u32,
+    at_block_start: u32,
+    unused: [u64; 6],
 }
 
 #[allow(clippy::too_many_arguments, reason = "mirrors cuLaunchKernel")]
@@ -45,17 +67,44 @@ pub fn kernel(
 
 pub fn kernel_with_config(
     driver: &mut Driver,
-    config: In<Config>,
+    config: In<FullConfig>,
     function: Handle,
     params: In<u64>,
 ) -> Outcome {
-    launch(driver, config.get()?, function, params)
+    let FullConfig { config, attributes, count } = config.get()?;
+    let (stream, owner) = driver.stream(config.stream)?;
+    // A capture has no edge for "has started", so there the event follows the whole kernel.
+    let capturing = driver.capture_of(stream)?.is_some();
+    let (mut at_start, mut at_end) = (Vec::new(), Vec::new());
+    for attribute in In::<Attribute>::from_word(attributes).list(count as usize)? {
+        let fires_at_start = match attribute.id {
+            PROGRAMMATIC_EVENT => attribute.at_block_start != 0,
+            LAUNCH_COMPLETION_EVENT => true,
+            _ => continue,
+        };
+        let event = driver.event(attribute.event)?;
+        require(event.owner == owner, Code::INVALID_HANDLE)?;
+        require(attribute.flags == 0, Code::INVALID_VALUE)?;
+        if event.timed || event.counters.is_some() {
+            return Err(Stop::NotModelled("with an event that is timed or shared".into()));
+        }
+        if fires_at_start && !capturing { &mut at_start } else { &mut at_end }
+            .push(attribute.event);
+    }
+    let work = kernel_work(driver, owner, config, function, params)?;
+    at_start.into_iter().try_for_each(|event| driver.record_event(event, stream))?;
+    submit_kernel(driver, stream, work)?;
+    at_end.into_iter().try_for_each(|event| driver.record_event(event, stream))
 }
 
 fn launch(driver: &mut Driver, config: Config, function: Handle, params: In<u64>) -> Outcome {
     let (stream, owner) = driver.stream(config.stream)?;
     driver.capture_of(stream)?;
     let work = kernel_work(driver, owner, config, function, params)?;
+    submit_kernel(driver, stream, work)
+}
+
+fn submit_kernel(driver: &mut Driver, stream: Handle, work: Work) -> Outcome {
     let target = if let Work::Store { target, .. } = work { target } else { 0 };
     driver.submit_write(stream, target, work)
 }

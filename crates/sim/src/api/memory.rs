@@ -8,6 +8,8 @@ use crate::driver::{Driver, Handle, Outcome, Owner, Stop, require};
 use crate::pages::Pages;
 use crate::queue::Work;
 
+const HOST_PAGE: u64 = 4096;
+
 fn uses_device_memory(kind: Kind) -> bool {
     matches!(kind, Kind::Memory | Kind::PooledMemory | Kind::Global)
 }
@@ -49,14 +51,35 @@ impl Driver {
         Ok(address)
     }
 
+    /// Its pages are at one of the driver's addresses, so work that a free overtakes finds no memory
+    /// there instead of crashing the host.
+    pub fn add_host_pool_memory(&mut self, len: u64, pool: Handle) -> Result<u64, Stop> {
+        let address = self.memory.take_addresses(len.max(HOST_PAGE))?;
+        let pages = Pages::new_at(address, len)?;
+        let allocation = Allocation::new(Kind::PooledMemory, len, 0, None, Backing::Own(pages));
+        self.memory
+            .allocations
+            .insert(address, Allocation { flags_or_pool: pool, on_host: true, ..allocation });
+        Ok(address)
+    }
+
     pub fn remove_allocation(&mut self, address: u64) {
+        self.imports.remove(&address);
         let Some(Allocation {
-            len, kind, device, backing: Backing::Own(pages), flags_or_pool, ..
+            len,
+            kind,
+            device,
+            backing: Backing::Own(pages),
+            flags_or_pool,
+            on_host,
+            ..
         }) = self.memory.allocations.remove(&address)
         else {
             return;
         };
-        if uses_device_memory(kind) {
+        if on_host {
+            self.memory.return_addresses(address, len.max(HOST_PAGE));
+        } else if uses_device_memory(kind) {
             self.devices[device].used_bytes -= len;
             self.memory.return_addresses(address, len);
             self.memory.still_shared.extend(pages.is_shared().then_some((address, pages)));

@@ -1,23 +1,32 @@
 //! Which function serves which call.
 
+pub mod array;
+mod batch;
 pub mod capture;
 pub mod context;
+mod context_event;
 pub mod context_options;
 mod copy;
 pub mod device;
 pub mod event;
 pub mod function;
 pub mod graph;
-mod ipc;
+mod green;
+pub mod ipc;
 mod launch;
+pub mod location;
 mod memory;
 pub mod messages;
 pub mod module;
 mod node;
+mod node_params;
 mod pointer;
 pub mod pool;
+pub mod resource;
 mod stream;
 mod tensor_map;
+pub mod texture;
+mod transfer;
 pub mod user_object;
 pub mod value;
 pub mod virtual_memory;
@@ -27,6 +36,7 @@ use cuexit_calls::{Call, Code};
 use crate::abi::{FromWord, Handler, Out};
 use crate::api::copy::{ASYNC, PLAIN};
 use crate::api::graph::NodeKind;
+use crate::api::texture::ObjectKind;
 use crate::driver::{self, Driver, Outcome, Stop};
 
 /// The calls that work before `cuInit` and after `fork`.
@@ -118,6 +128,18 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuCtxGetId => context::id,
         cuCtxSynchronize => context::synchronize_current,
         cuCtxSynchronize_v2 => context::synchronize,
+        cuCtxRecordEvent | cuGreenCtxRecordEvent => context_event::record,
+        cuCtxWaitEvent | cuGreenCtxWaitEvent => context_event::wait,
+
+        cuDeviceGetDevResource => resource::of_device,
+        cuCtxGetDevResource | cuGreenCtxGetDevResource => resource::of_context,
+        cuDevSmResourceSplitByCount => resource::split,
+        cuDevResourceGenerateDesc => resource::make_descriptor,
+        cuGreenCtxCreate => green::create,
+        cuGreenCtxDestroy => green::destroy,
+        cuCtxFromGreenCtx => green::as_context,
+        cuGreenCtxStreamCreate => green::create_stream,
+        cuStreamGetGreenCtx => green::of_stream,
 
         cuCtxGetFlags => context_options::flags,
         cuCtxSetFlags => context_options::set_flags,
@@ -173,6 +195,17 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuMemGetAddressRange_v2 => pointer::address_range,
         cuPointerGetAttribute => pointer::attribute,
         cuPointerGetAttributes => pointer::attributes,
+        cuPointerSetAttribute => pointer::set_attribute,
+
+        cuArrayCreate_v2 => array::create_flat,
+        cuArray3DCreate_v2 => array::create,
+        cuArrayDestroy => array::destroy,
+        cuArrayGetDescriptor_v2 => array::flat_shape,
+        cuArray3DGetDescriptor_v2 => array::shape,
+        cuTexObjectCreate => texture::create_texture,
+        cuSurfObjectCreate => texture::create_surface,
+        cuTexObjectDestroy => texture::destroy(ObjectKind::Texture),
+        cuSurfObjectDestroy => texture::destroy(ObjectKind::Surface),
 
         cuIpcGetMemHandle => ipc::export_memory,
         cuIpcCloseMemHandle => ipc::close_memory,
@@ -212,6 +245,12 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuMemcpy2DAsync_v2 => copy::plane::<ASYNC>,
         cuMemcpy3D_v2 | cuMemcpy3DPeer => copy::volume::<PLAIN>,
         cuMemcpy3DAsync_v2 | cuMemcpy3DPeerAsync => copy::volume::<ASYNC>,
+        cuMemcpyHtoA_v2 | cuMemcpyDtoA_v2 => copy::to_array::<PLAIN>,
+        cuMemcpyHtoAAsync_v2 => copy::to_array::<ASYNC>,
+        cuMemcpyAtoH_v2 | cuMemcpyAtoD_v2 => copy::from_array::<PLAIN>,
+        cuMemcpyAtoHAsync_v2 => copy::from_array::<ASYNC>,
+        cuMemcpyAtoA_v2 => copy::between_arrays,
+        cuMemcpyBatchAsync | cuMemcpyBatchAsync_v2 => batch::copy,
         cuMemsetD8_v2 => copy::fill::<1, PLAIN>,
         cuMemsetD8Async => copy::fill::<1, ASYNC>,
         cuMemsetD16_v2 => copy::fill::<2, PLAIN>,
@@ -245,7 +284,8 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
 
         cuEventCreate => event::create,
         cuEventDestroy_v2 | cuEventDestroy => event::destroy,
-        cuEventRecord | cuEventRecordWithFlags => event::record,
+        cuEventRecord => event::record,
+        cuEventRecordWithFlags => event::record_with_flags,
         cuEventSynchronize => event::synchronize,
         cuEventQuery => event::query,
         cuEventElapsedTime_v2 | cuEventElapsedTime => event::elapsed,
@@ -279,10 +319,24 @@ pub fn serve(driver: &mut Driver, call: Call, words: &[u64; 16]) -> Outcome {
         cuGraphAddMemsetNode => node::add(NodeKind::Fill),
         cuGraphAddHostNode => node::add(NodeKind::Host),
         cuGraphAddChildGraphNode => node::add(NodeKind::Graph),
+        cuGraphAddEventRecordNode => node::add(NodeKind::RecordEvent),
+        cuGraphAddEventWaitNode => node::add(NodeKind::WaitEvent),
+        cuGraphAddNode | cuGraphAddNode_v2 => node::add_generic,
         cuGraphAddDependencies | cuGraphAddDependencies_v2 => node::add_edges,
         cuGraphGetNodes | cuGraphGetRootNodes => node::list,
         cuGraphGetEdges | cuGraphGetEdges_v2 => node::edges,
         cuGraphNodeGetType => node::kind,
+
+        cuGraphChildGraphNodeGetGraph => node_params::get(NodeKind::Graph),
+        cuGraphHostNodeGetParams => node_params::get(NodeKind::Host),
+        cuGraphHostNodeSetParams => node_params::set(NodeKind::Host),
+        cuGraphExecHostNodeSetParams => node_params::set_in_executable(NodeKind::Host),
+        cuGraphEventRecordNodeGetEvent => node_params::get(NodeKind::RecordEvent),
+        cuGraphEventRecordNodeSetEvent => node_params::set(NodeKind::RecordEvent),
+        cuGraphExecEventRecordNodeSetEvent => node_params::set_in_executable(NodeKind::RecordEvent),
+        cuGraphEventWaitNodeGetEvent => node_params::get(NodeKind::WaitEvent),
+        cuGraphEventWaitNodeSetEvent => node_params::set(NodeKind::WaitEvent),
+        cuGraphExecEventWaitNodeSetEvent => node_params::set_in_executable(NodeKind::WaitEvent),
 
         cuUserObjectCreate => user_object::create,
         cuUserObjectRetain => user_object::retain,

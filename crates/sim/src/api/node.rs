@@ -3,69 +3,16 @@
 use cuexit_calls::{Call, Code};
 
 use crate::abi::{FromWord, In, Out};
-use crate::api::copy::Transfer;
 use crate::api::graph::{Node, NodeKind};
-use crate::api::launch::{Config, kernel_work};
+use crate::api::node_params::{from_generic, work_of};
 use crate::driver::{Driver, Handle, Outcome, Stop, require};
-use crate::host_thread::HostCall;
-use crate::queue::Work;
-
-/// The start of `CUDA_KERNEL_NODE_PARAMS`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct KernelNode {
-    function: Handle,
-    grid: [u32; 3],
-    block: [u32; 3],
-    shared_bytes: u32,
-    params: u64,
-}
-
-/// `CUDA_MEMSET_NODE_PARAMS`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct FillNode {
-    target: u64,
-    pitch: u64,
-    value: u32,
-    width: u32,
-    count: u64,
-    rows: u64,
-}
-
-fn work_of(driver: &mut Driver, kind: NodeKind, params: u64) -> Result<Vec<Work>, Stop> {
-    Ok(vec![match kind {
-        NodeKind::Kernel => {
-            let KernelNode { function, grid, block, shared_bytes, params } =
-                In::from_word(params).get()?;
-            let config = Config { grid, block, shared_bytes, stream: 0 };
-            kernel_work(driver, driver.current()?, config, function, In::from_word(params))?
-        }
-        NodeKind::Copy => {
-            let transfer = Transfer::volume(In::from_word(params).get()?)?;
-            transfer.check(driver)?;
-            transfer.work(false)?
-        }
-        NodeKind::Fill => {
-            let FillNode { target, pitch, value, width, count, rows } =
-                In::from_word(params).get()?;
-            driver.fill_work(target, value, width as usize, [count, rows, pitch])?
-        }
-        NodeKind::Host => {
-            let [function, data] = In::from_word(params).get()?;
-            require(function != 0, Code::INVALID_VALUE)?;
-            Work::Host(HostCall { function, data, stream: None })
-        }
-        NodeKind::Graph => return driver.graph(params)?.work(),
-        _ => Work::Nothing,
-    }])
-}
 
 pub fn add(
     kind: NodeKind,
 ) -> impl FnOnce(&mut Driver, Out<Handle>, Handle, In<Handle>, u64, u64) -> Outcome {
     move |driver, out, graph, after, count, params| {
         driver.graph(graph)?;
+        require(!out.is_null(), Code::INVALID_VALUE)?;
         let after = after.list(count as usize)?;
         require(after.iter().all(|it| driver.nodes.get(it) == Some(&graph)), Code::INVALID_VALUE)?;
         let work = work_of(driver, kind, params)?;
@@ -73,8 +20,24 @@ pub fn add(
     }
 }
 
+/// `_v2` has the edges' data before the count. Any edge is taken as one that waits for the whole node.
+pub fn add_generic(
+    driver: &mut Driver,
+    out: Out<Handle>,
+    graph: Handle,
+    after: In<Handle>,
+    fourth: u64,
+    fifth: u64,
+    sixth: u64,
+) -> Outcome {
+    let (count, generic) =
+        if driver.call == Call::cuGraphAddNode { (fourth, fifth) } else { (fifth, sixth) };
+    let (kind, params) = from_generic(generic)?;
+    add(kind)(driver, out, graph, after, count, params)
+}
+
 impl Driver {
-    fn node(&mut self, handle: Handle) -> Result<&mut Node, Stop> {
+    pub fn node(&mut self, handle: Handle) -> Result<&mut Node, Stop> {
         let nodes = &mut self.graph(*self.nodes.get(&handle).ok_or(Code::INVALID_VALUE)?)?.nodes;
         let index = nodes.binary_search_by_key(&handle, |node| node.handle);
         Ok(&mut nodes[index.map_err(|_| Code::INVALID_VALUE)?])

@@ -6,6 +6,7 @@ use crate::abi::{FromWord, In, Out};
 use crate::address_space::is_device_address;
 use crate::driver::{Driver, Outcome, Stop, require};
 
+const SYNC_MEMOPS: u32 = 6;
 const DEVICE_ORDINAL: u32 = 9;
 
 pub fn device_pointer(driver: &mut Driver, out: Out<u64>, address: u64) -> Outcome {
@@ -36,8 +37,19 @@ pub fn host_flags(driver: &mut Driver, out: Out<u32>, address: u64) -> Outcome {
 pub fn attribute(driver: &mut Driver, out: Out<u64>, attribute: u32, address: u64) -> Outcome {
     require(driver.memory.containing(address).is_some(), Code::INVALID_VALUE)?;
     // Device memory has no host address to give.
-    require(attribute != 4 || !is_device_address(address), Code::INVALID_VALUE)?;
+    require(attribute != 4 || !driver.memory.is_on_device(address), Code::INVALID_VALUE)?;
     write_attribute(driver, out, attribute, address)
+}
+
+pub fn set_attribute(driver: &mut Driver, value: In<u32>, attribute: u32, address: u64) -> Outcome {
+    require(attribute == SYNC_MEMOPS, Code::INVALID_VALUE)?;
+    let (base, allocation) = driver.memory.containing(address).ok_or(Code::INVALID_VALUE)?;
+    if allocation.kind == Kind::MappedMemory {
+        return Err(Stop::NotModelled("for mapped memory".into()));
+    }
+    let wanted = value.get()? != 0;
+    driver.memory.allocations.entry(base).and_modify(|memory| memory.syncs_operations = wanted);
+    Ok(())
 }
 
 /// Unlike [`attribute`], this gives defaults for an address that is not CUDA's.
@@ -60,7 +72,7 @@ fn write_attribute(driver: &Driver, out: Out<u64>, attribute: u32, address: u64)
         Some((base, it)) => match attribute {
             1 => it.owner.map_or(0, |owner| owner.context),
             2 => {
-                if matches!(it.kind, Kind::PinnedMemory | Kind::RegisteredMemory) {
+                if it.on_host || matches!(it.kind, Kind::PinnedMemory | Kind::RegisteredMemory) {
                     1
                 } else {
                     2
@@ -68,13 +80,14 @@ fn write_attribute(driver: &Driver, out: Out<u64>, attribute: u32, address: u64)
             }
             3 => address,
             4 => {
-                if is_device_address(address) {
+                if driver.memory.is_on_device(address) {
                     0
                 } else {
                     address
                 }
             }
-            6 | 21 => 0,
+            SYNC_MEMOPS => it.syncs_operations.into(),
+            21 => 0,
             8 => (it.kind == Kind::ManagedMemory).into(),
             DEVICE_ORDINAL => it.device as u64,
             10 | 15 => (it.kind == Kind::Memory).into(),

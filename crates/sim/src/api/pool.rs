@@ -1,18 +1,18 @@
-//! Stream-ordered allocation. Pool memory belongs to a device and outlives contexts.
+//! Stream-ordered allocation. Pool memory belongs to a device or the host, and outlives contexts.
 
 use cuexit_calls::{Code, Kind};
 
 use crate::abi::{In, Out};
 use crate::address_space::{Allocation, Backing};
+use crate::api::location::{Location, Properties};
 use crate::driver::{Driver, Handle, Outcome, Stop, require};
 use crate::pages::Pages;
 use crate::queue::Work;
 
 const GRANULARITY: u64 = 32 << 20;
 
-#[derive(Default)]
 pub struct Pool {
-    device: usize,
+    location: Location,
     pub used: u64,
     most_used: u64,
     /// The three reuse policies, then the release threshold.
@@ -20,8 +20,8 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn new(device: usize) -> Pool {
-        Pool { device, options: [1, 1, 1, 0], ..Pool::default() }
+    pub fn new(location: Location) -> Pool {
+        Pool { location, used: 0, most_used: 0, options: [1, 1, 1, 0] }
     }
 }
 
@@ -38,31 +38,11 @@ impl Driver {
     }
 }
 
-/// The start of `CUmemPoolProps` and of `CUmemAllocationProp`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Properties {
-    allocation_type: u32,
-    handle_types: u32,
-    location_type: u32,
-    location: i32,
-}
-
-impl Properties {
-    pub fn device(self, driver: &Driver) -> Result<usize, Stop> {
-        match (self.allocation_type, self.location_type) {
-            (0, _) | (_, 0) => Err(Code::INVALID_VALUE.into()),
-            (1, 1) => driver.device_index(self.location),
-            _ => Err(Stop::NotModelled("for memory that is not on a device".into())),
-        }
-    }
-}
-
 pub fn create(driver: &mut Driver, out: Out<Handle>, properties: In<Properties>) -> Outcome {
     driver.check_not_capturing()?;
-    let (device, handle) = (properties.get()?.device(driver)?, driver.new_handle());
+    let (location, handle) = (properties.get()?.location(driver)?, driver.new_handle());
     out.set(handle)?;
-    driver.pools.insert(handle, Pool::new(device));
+    driver.pools.insert(handle, Pool::new(location));
     Ok(())
 }
 
@@ -93,8 +73,10 @@ pub fn allocate_from(
     stream: Handle,
 ) -> Outcome {
     let (stream, _) = driver.stream(stream)?;
-    let device = driver.pools.get(&pool).ok_or(Code::INVALID_VALUE)?.device;
+    let device = driver.pools.get(&pool).ok_or(Code::INVALID_VALUE)?.location.device();
     if driver.capture_of(stream)?.is_some() {
+        let device =
+            device.ok_or_else(|| Stop::NotModelled("from a host pool in a capture".into()))?;
         let address = driver.memory.take_addresses(len)?;
         out.set(address)?;
         driver.add_graph_memory(address, len, device);
@@ -105,11 +87,14 @@ pub fn allocate_from(
     if len == 0 {
         return Ok(());
     }
-    if len > driver.total_bytes() - driver.devices[device].used_bytes {
+    if device.is_some_and(|device| len > driver.total_bytes() - driver.devices[device].used_bytes) {
         // Queued frees may make room.
         driver.run_all(None)?;
     }
-    out.set(driver.add_allocation_with(Kind::PooledMemory, len, device, None, pool)?)?;
+    out.set(match device {
+        Some(device) => driver.add_allocation_with(Kind::PooledMemory, len, device, None, pool)?,
+        None => driver.add_host_pool_memory(len, pool)?,
+    })?;
     let pool = driver.pool(pool)?;
     pool.used += len;
     pool.most_used = pool.most_used.max(pool.used);
@@ -149,7 +134,7 @@ pub fn current_pool(driver: &mut Driver, out: Out<Handle>, device: i32) -> Outco
 
 pub fn set_current_pool(driver: &mut Driver, device: i32, pool: Handle) -> Outcome {
     let device = driver.device_index(device)?;
-    require(driver.pool(pool)?.device == device, Code::INVALID_VALUE)?;
+    require(driver.pool(pool)?.location == Location::Device(device), Code::INVALID_VALUE)?;
     driver.devices[device].current_pool = pool;
     Ok(())
 }

@@ -6,14 +6,20 @@ use crate::abi::Out;
 use crate::driver::{Driver, Handle, Outcome, Owner, Stop, require};
 use crate::queue::{Stream, StreamKind};
 
-const NON_BLOCKING: u32 = 1;
+pub const NON_BLOCKING: u32 = 1;
 
 impl Driver {
-    pub fn add_stream(&mut self, owner: Owner, kind: StreamKind, priority: i32) -> Handle {
+    pub fn add_stream(
+        &mut self,
+        owner: Owner,
+        home: Handle,
+        kind: StreamKind,
+        priority: i32,
+    ) -> Handle {
         let handle = self.new_handle();
-        self.streams.insert(handle, Stream::new(owner, kind, priority));
+        self.streams.insert(handle, Stream::new(owner, home, kind, priority.clamp(-5, 0)));
         if kind == StreamKind::Blocking {
-            self.contexts.entry(owner.context).and_modify(|it| it.blocking_streams.push(handle));
+            self.contexts.entry(home).and_modify(|context| context.blocking_streams.push(handle));
         }
         handle
     }
@@ -22,22 +28,43 @@ impl Driver {
     pub fn stream(&mut self, given: Handle) -> Result<(Handle, Owner), Stop> {
         if given > PER_THREAD_STREAM {
             let stream = self.streams.get(&given).filter(|stream| !stream.destroyed);
-            let owner = stream.ok_or(Code::INVALID_HANDLE)?.owner;
+            let &Stream { owner, home, .. } = stream.ok_or(Code::INVALID_HANDLE)?;
             self.crash_if_revived(owner);
+            require(
+                home == owner.context || self.contexts[&home].alive,
+                Code::CONTEXT_IS_DESTROYED,
+            )?;
             return self.check_usable(owner).map(|()| (given, owner));
         }
         let owner = self.current()?;
-        let context = &self.contexts[&owner.context];
+        let context = &self.contexts[&self.known_context(0)?];
         if given == LEGACY_STREAM || given == 0 && !self.call_is_per_thread {
             return Ok((context.legacy_stream, owner));
         }
+        if context.green.is_some() {
+            return Err(Stop::NotModelled("on the per-thread stream of a green context".into()));
+        }
         let thread = std::thread::current().id();
         let known = context.per_thread_streams.get(&thread).copied();
-        let handle = known.unwrap_or_else(|| self.add_stream(owner, StreamKind::Blocking, 0));
+        let handle =
+            known.unwrap_or_else(|| self.add_stream(owner, owner.context, StreamKind::Blocking, 0));
         self.contexts
             .entry(owner.context)
             .and_modify(|it| _ = it.per_thread_streams.insert(thread, handle));
         Ok((handle, owner))
+    }
+
+    /// It is kept until its work has run.
+    pub fn retire_stream(&mut self, handle: Handle) {
+        let Some(stream) = self.streams.get_mut(&handle) else { return };
+        stream.destroyed = true;
+        let home = stream.home;
+        if stream.is_idle() {
+            self.streams.remove(&handle);
+        }
+        if let Some(context) = self.contexts.get_mut(&home) {
+            context.blocking_streams.retain(|stream| self.streams.contains_key(stream));
+        }
     }
 
     fn stream_to_wait_for(&mut self, given: Handle) -> Result<(Handle, Owner), Stop> {
@@ -64,20 +91,14 @@ pub fn create_with_priority(
     let owner = driver.current()?;
     require(flags <= NON_BLOCKING, Code::INVALID_VALUE)?;
     let kind = if flags == NON_BLOCKING { StreamKind::NonBlocking } else { StreamKind::Blocking };
-    out.set(driver.add_stream(owner, kind, priority.clamp(-5, 0)))
+    out.set(driver.add_stream(owner, driver.known_context(0)?, kind, priority))
 }
 
 pub fn destroy(driver: &mut Driver, given: Handle) -> Outcome {
     require(given > PER_THREAD_STREAM, Code::INVALID_HANDLE)?;
-    let (handle, owner) = driver.stream(given)?;
+    let (handle, _) = driver.stream(given)?;
     driver.leave_capture(handle);
-    if driver.streams[&handle].is_idle() {
-        driver.streams.remove(&handle);
-    }
-    driver.streams.entry(handle).and_modify(|stream| stream.destroyed = true);
-    if let Some(context) = driver.contexts.get_mut(&owner.context) {
-        context.blocking_streams.retain(|stream| driver.streams.contains_key(stream));
-    }
+    driver.retire_stream(handle);
     Ok(())
 }
 
@@ -96,7 +117,8 @@ pub fn query(driver: &mut Driver, given: Handle) -> Outcome {
 }
 
 pub fn context(driver: &mut Driver, given: Handle, out: Out<Handle>) -> Outcome {
-    out.set(driver.stream(given)?.1.context)
+    let (stream, _) = driver.stream(given)?;
+    out.set(driver.streams[&stream].home)
 }
 
 pub fn flags(driver: &mut Driver, given: Handle, out: Out<u32>) -> Outcome {
@@ -115,8 +137,11 @@ pub fn contexts(
     out: Out<Handle>,
     green: Out<Handle>,
 ) -> Outcome {
-    green.offer(0);
-    driver.stream(given).map(|(_, owner)| out.offer(owner.context))
+    let (stream, owner) = driver.stream(given)?;
+    let home = driver.streams[&stream].home;
+    green.offer(if home == owner.context { 0 } else { home });
+    out.offer(owner.context);
+    Ok(())
 }
 
 pub fn device(driver: &mut Driver, given: Handle, out: Out<i32>) -> Outcome {

@@ -52,18 +52,34 @@ pub fn parse(bytes: &[u8]) -> Option<Contents> {
 fn params(mut info: &[u8]) -> Params {
     const SIZED: u8 = 4;
     const PARAMETER: u8 = 0x17;
+    // Used for every parameter of a kernel that takes more than 4 KB.
+    const WIDE_PARAMETER: u8 = 0x45;
     let mut params = Params::new();
     while let Some((&[format, kind, low, high], rest)) = info.split_first_chunk() {
         let len = if format == SIZED { u16::from_le_bytes([low, high]).into() } else { 0 };
         let (value, rest) = rest.split_at(rest.len().min(len));
-        if let (PARAMETER, &[_, _, _, _, _, _, a, b, _, _, c, d]) = (kind, value) {
-            params.push((
-                u16::from_le_bytes([a, b]).into(),
-                (u16::from_le_bytes([c, d]) >> 2).into(),
-            ));
+        let field = |at: usize| u64::from(u16::from_le_bytes([value[at], value[at + 1]]));
+        match (kind, value.len()) {
+            (PARAMETER, 12) => params.push((field(6), field(10) >> 2)),
+            (WIDE_PARAMETER, 12) => params.push((field(6), field(8))),
+            _ => {}
         }
         info = rest;
     }
     params.sort_unstable();
     params
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_records_of_a_parameter_are_read() {
+        // As nvcc 13.0 wrote them: 16 bytes at offset 8, and 20,000 bytes at offset 1.
+        let narrow = [4, 0x17, 12, 0, 0, 0, 0, 0, 1, 0, 8, 0, 0, 0xf0, 0x41, 0];
+        let wide = [4, 0x45, 12, 0, 0, 0, 0, 0, 1, 0, 1, 0, 0x20, 0x4e, 0, 0];
+        assert_eq!(params(&narrow), [(8, 16)]);
+        assert_eq!(params(&wide), [(1, 20_000)]);
+    }
 }

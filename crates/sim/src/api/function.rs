@@ -24,7 +24,7 @@ pub struct Function {
     pub name: String,
     /// None for a library's kernel, which runs in any context.
     pub owner: Option<Owner>,
-    /// Not known for a compressed fatbin.
+    /// Not known for a binary that cannot be read.
     params: Option<Params>,
     attributes: [i32; 16],
 }
@@ -89,7 +89,7 @@ pub fn param_info(
     size: Out<u64>,
 ) -> Outcome {
     let params = driver.function(handle)?.params.as_ref();
-    let params = params.ok_or(Stop::NotModelled("for a compressed fatbin".into()))?;
+    let params = params.ok_or(Stop::NotModelled("for a binary that it cannot read".into()))?;
     let param = params.get(index as usize).ok_or(Code::INVALID_VALUE)?;
     size.offer(param.1);
     offset.set(param.0)

@@ -45,7 +45,7 @@ impl Driver {
 
     fn contents(&self, module: Handle) -> Result<&Contents, Stop> {
         let image = &self.modules.get(&module).ok_or(Code::INVALID_HANDLE)?.image;
-        image.as_ref().ok_or(Stop::NotModelled("for a compressed fatbin".into()))
+        image.as_ref().ok_or(Stop::NotModelled("for a binary that it cannot read".into()))
     }
 
     pub fn find_function(

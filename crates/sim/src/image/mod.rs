@@ -1,6 +1,7 @@
 //! What the simulator can learn from a module's image without running it.
 
 mod cubin;
+mod fatbin;
 mod ptx;
 
 use std::collections::BTreeMap;
@@ -29,7 +30,7 @@ pub struct Contents {
     pub globals: BTreeMap<String, Global>,
 }
 
-/// None for a compressed fatbin. It is not read, so it has every kernel that it is asked for.
+/// None for a binary that cannot be read, such as LTO code. It has every kernel that it is asked for.
 pub type Image = Option<Contents>;
 
 pub fn read(image: In<u8>) -> Result<Image, Stop> {
@@ -46,10 +47,9 @@ pub fn read(image: In<u8>) -> Result<Image, Stop> {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Image, Stop> {
-    if bytes.starts_with(&CUBIN) || bytes.starts_with(&FATBIN) {
-        // A fatbin holds the same symbols for each architecture, so its first cubin will do.
-        let mut starts = (0..bytes.len()).step_by(8).map(|start| &bytes[start..]);
-        return Ok(starts.find(|rest| rest.starts_with(&CUBIN)).and_then(cubin::parse));
+    match bytes.first_chunk() {
+        Some(&CUBIN) => Ok(cubin::parse(bytes)),
+        Some(&FATBIN) => Ok(fatbin::parse(bytes)),
+        _ => ptx::parse(&String::from_utf8_lossy(bytes)).map(Some),
     }
-    ptx::parse(&String::from_utf8_lossy(bytes)).map(Some)
 }

@@ -1,4 +1,4 @@
-//! Makes the files that the binary carries: the shim, the stand-ins for cudart, and the scenarios.
+//! Makes the files that the binary carries: the shim, the stand-ins for libraries, and the scenarios.
 
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -6,12 +6,17 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use cuexit_calls::Call;
-use cuexit_calls::settings::{CUDART_MAJORS, STAND_IN_TAG};
+use cuexit_calls::settings::STAND_IN_TAG;
+use cuexit_calls::{Api, Call, apis};
 use walkdir::WalkDir;
 
 fn variable(name: &str) -> PathBuf {
     env::var_os(name).unwrap_or_else(|| panic!("cargo did not set {name}")).into()
+}
+
+/// The folder of one of the crates that the shim is made of.
+fn source(name: &str) -> PathBuf {
+    variable(&format!("DEP_CUEXIT_{}_SOURCE", name.to_uppercase()))
 }
 
 /// Leaves an unchanged file alone, so that the nested build stays fresh.
@@ -26,10 +31,10 @@ fn main() {
     let header = root.join("crates/cli/include/cuexit/driver.h");
     let mut files =
         vec![("libcuda.so.1".into(), shim.clone()), ("include/cuexit/driver.h".into(), header)];
-    files.extend(
-        CUDART_MAJORS
-            .map(|major| (format!("sim/libcudart.so.{major}"), build_stand_in(major, &shim))),
-    );
+    for api in apis::libraries() {
+        let stand_in = |name: &&str| (format!("sim/{name}"), build_stand_in(api, name, &shim));
+        files.extend(api.libraries.iter().map(stand_in));
+    }
     write_payload("libraries.rs", &files);
 
     println!("cargo::rerun-if-changed=scenarios\ncargo::rerun-if-changed=crates/cli/include");
@@ -59,7 +64,6 @@ fn write_payload(name: &str, files: &[(String, PathBuf)]) {
 fn build_shim() -> PathBuf {
     let wrapper = variable("OUT_DIR").join("shim");
     fs::create_dir_all(&wrapper).expect("OUT_DIR is writable");
-    let source = |name: &str| variable(&format!("DEP_CUEXIT_{}_SOURCE", name.to_uppercase()));
 
     let mut manifest = format!(
         "[package]\nname = \"cuda\"\nedition = \"2024\"\n\
@@ -100,22 +104,20 @@ fn build_shim() -> PathBuf {
     target.join(triple).join("release/libcuda.so")
 }
 
-/// A library with cudart's name and symbol version, whose exports only jump into the shim. They
-/// cannot be the shim's own, which would hide a real cudart's on a GPU.
-fn build_stand_in(major: u8, shim: &Path) -> PathBuf {
-    let (name, folder) = (format!("libcudart.so.{major}"), variable("OUT_DIR"));
-    let mut stubs = String::from(".intel_syntax noprefix\n.text\n");
-    for call in Call::ALL.iter().filter(|call| call.is_runtime_api()) {
-        let (symbol, tag) = (call.symbol(), *call as u32 | STAND_IN_TAG);
-        stubs += &format!(
-            ".globl {symbol}\n.type {symbol}, @function\n{symbol}:\n\
-             mov r11d, {tag}\nmov r10d, {major}\njmp [rip + cuexitEntry@GOTPCREL]\n"
-        );
+/// A file with a library's name and symbol version, whose exports only jump into the shim. They
+/// cannot be the shim's own, which would hide the real library's on a GPU.
+fn build_stand_in(api: &'static Api, name: &str, shim: &Path) -> PathBuf {
+    let (folder, major) = (variable("OUT_DIR"), name.rsplit('.').next().expect("it has a version"));
+    let template = source("shim").join("src/x86_64/stand_in.s");
+    let mut stubs = fs::read_to_string(template).expect("the shim has it");
+    for call in Call::of(api) {
+        stubs +=
+            &format!("stub {}, {}, {major}\n", call.symbol(), u32::from(call.id()) | STAND_IN_TAG);
     }
-    write(&folder.join("stubs.s"), &(stubs + ".section .note.GNU-stack, \"\", @progbits\n"));
-    write(&folder.join("stubs.map"), &format!("{name} {{ global: *cuda*; local: *; }};"));
+    write(&folder.join("stubs.s"), &stubs);
+    write(&folder.join("stubs.map"), &format!("{name} {{ global: *; }};"));
     let status = Command::new("cc")
-        .args(["-shared", "-nostdlib", "-s", "stubs.s", "-o", &name])
+        .args(["-shared", "-nostdlib", "-s", "stubs.s", "-o", name])
         .args([shim.as_os_str(), format!("-Wl,-soname,{name},--version-script,stubs.map").as_ref()])
         .current_dir(&folder)
         .status()

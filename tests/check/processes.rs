@@ -121,7 +121,7 @@ fn a_timeout_ends_the_program_and_fails() {
 }
 
 #[rstest]
-#[case::unmodelled_call("unmodelled", "the simulator does not model cuArrayDestroy")]
+#[case::unmodelled_call("unmodelled", "the simulator does not model cuMipmappedArrayDestroy")]
 #[case::overwritten_log("scribble", "overwrote its event log")]
 fn what_cannot_be_judged_is_not_blamed_on_the_program(#[case] story: &str, #[case] why: &str) {
     Folder::new().check("sim", &[&program("process"), story]).has_status(2).finds(&[]).says(why);

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use cuexit_calls::*;
-use cuexit_check::{Checker, Ending, Options};
+use cuexit_check::{Ending, Options, Run};
 use cuexit_scenario::format::Scenario;
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -74,18 +74,36 @@ fn value(random: &mut Rng) -> u64 {
     pick(random, &[0, 1, 2, 3, 4096, 4097, 8192, 1 << 45, u64::MAX - 1, u64::MAX])
 }
 
+fn any_kind(random: &mut Rng) -> Kind {
+    pick(random, &Vec::from_iter(Kind::all()))
+}
+
 fn operand(random: &mut Rng, call: Call) -> Operand {
-    let span = Span { start: value(random), len: value(random) };
-    let likely =
-        [call.makes().unwrap_or(Kind::Context), Kind::Stream, Kind::Event, pick(random, Kind::ALL)];
-    let handle = Operand::Handle(pick(random, &likely), span.start);
+    let (word, len) = (value(random), value(random));
+    let region = Region::from(Span { start: word, len }).repeated(value(random), value(random));
+    let likely = [
+        call.row().hands_out.unwrap_or(Kind::Context),
+        Kind::Stream,
+        Kind::Event,
+        any_kind(random),
+    ];
+    let handle = Operand::Handle(pick(random, &likely), word);
     let others = [
-        Operand::Read(span),
-        Operand::Write(span),
-        Operand::Pointer(span.start),
-        Operand::Bytes(span.len),
-        Operand::Number(span.len as u32),
-        Operand::Callback(span.len),
+        Operand::Read(region),
+        Operand::Write(region),
+        Operand::Pointer(
+            pick(random, &[Source::Argument, Source::SmallStruct, Source::LargeStruct]),
+            word,
+        ),
+        Operand::Lent(any_kind(random), word),
+        Operand::Bytes(len),
+        Operand::Number(len as u32),
+        Operand::Callback(len),
+        Operand::Records(word),
+        Operand::RecordsAtStart(word),
+        Operand::Awaits(word),
+        Operand::AlwaysWaits(word),
+        Operand::SharedAs(word),
     ];
     if random.bool() { handle } else { pick(random, &others) }
 }
@@ -98,9 +116,10 @@ fn log_something(random: &mut Rng, calls: &[Call], log: impl Fn(&Event<'_>)) {
             Event::Start { cuda_parent: Some(thread) },
             Event::Thread { thread, number: word as u32, pthread: word },
             Event::Joined { pthread: word },
+            Event::Cancelled { thread },
             Event::Phase { thread, phase: pick(random, &Phase::ALL) },
             Event::Callback { token: word },
-            Event::SetAside { kind: pick(random, Kind::ALL), value: word },
+            Event::SetAside { kind: any_kind(random), value: word },
             Event::Signal { thread, number: random.i32(..), stack: word },
             Event::Injected { thread, index: word as u16, injection: Injection::Answer },
             Event::ExitStatus(word as u8),
@@ -121,10 +140,10 @@ fn log_something(random: &mut Rng, calls: &[Call], log: impl Fn(&Event<'_>)) {
         call,
         origin,
         stack: word,
-        context: value(random),
+        context: Current::Context(value(random)),
         operands: &operands,
     }));
-    let code = if random.u8(..5) == 0 && call.role() != Role::Init {
+    let code = if random.u8(..5) == 0 && call.action() != Action::Init {
         Code(pick(random, &[1, 3, 4, 201, 400, 600, 700, 709, 901]))
     } else {
         Code::SUCCESS
@@ -135,36 +154,43 @@ fn log_something(random: &mut Rng, calls: &[Call], log: impl Fn(&Event<'_>)) {
         broke_capture: random.u8(..9) == 0,
     };
     if random.u8(..20) > 0 {
-        log(&Event::Leave(Leave { thread, code, made: value(random), effects }));
+        let new = call.row().hands_out.map(|kind| Operand::New(kind, value(random)));
+        let outputs: Vec<_> =
+            new.into_iter().chain((0..random.u8(..2)).map(|_| operand(random, call))).collect();
+        log(&Event::Leave(Leave { thread, status: code, outputs: &outputs, effects }));
     }
 }
 
 #[test]
 fn no_log_panics_the_reader_or_the_checker() {
-    let words: Box<[_]> = (0..size_of::<ring::Memory>() / 8).map(|_| AtomicU64::new(0)).collect();
-    let memory: Box<ring::Memory> = words.try_into().unwrap();
-    let (mut rules, mut damaged, used) = (std::collections::BTreeSet::new(), 0, &memory[..4096]);
-    let mut parent = Checker::default();
-    for_seeds(3000, |random| {
-        used.iter().for_each(|word| word.store(0, Ordering::Relaxed));
-        ring::prepare(&memory);
-        let calls: Vec<_> = (0..30).map(|_| pick(random, Call::ALL)).collect();
-        (0..150).for_each(|_| {
-            log_something(random, &calls, |event| ring::write(&memory, event, || false))
-        });
-        for _ in 0..random.u8(..3) {
-            used[random.usize(..used.len())].fetch_xor(1 << random.u8(..64), Ordering::Relaxed);
+    let words: Box<[_]> = (0..size_of::<log::Memory>() / 8).map(|_| AtomicU64::new(0)).collect();
+    let memory: Box<log::Memory> = words.try_into().unwrap();
+    // The control words, and the start of the first ring.
+    let (mut rules, mut damaged, used) = (std::collections::BTreeSet::new(), 0, &memory[..12288]);
+    let is_tracked = |call: &&Call| !call.row().is_unread() || call.action() == Action::Wait;
+    let tracked: Vec<_> = Call::ALL.iter().filter(is_tracked).copied().collect();
+    for_seeds(1500, |random| {
+        let mut run = Run::new(Options { leaks: true });
+        for pid in 1..3 {
+            used.iter().for_each(|word| word.store(0, Ordering::Relaxed));
+            log::prepare(&memory);
+            let writer = log::Writer::claim(&memory).unwrap();
+            let mut calls: Vec<_> = (0..30).map(|_| pick(random, &tracked)).collect();
+            calls.extend((0..5).map(|_| pick(random, Call::ALL)));
+            let write =
+                |event: &Event<'_>| writer.write(event, log::Order::AfterOthers, || false).unwrap();
+            (0..150).for_each(|_| log_something(random, &calls, write));
+            for _ in 0..random.u8(..5) {
+                used[random.usize(..used.len())].fetch_xor(1 << random.u8(..64), Ordering::Relaxed);
+            }
+            let (mut reader, process) = (log::Reader::default(), run.add_process(pid));
+            while reader.drain(&memory, |event| run.feed(process, event, |_, _| {})) {}
+            damaged += u32::from(reader.is_damaged());
         }
-        let (mut reader, mut checker) =
-            (ring::Reader::default(), Checker::new(Options { leaks: true }));
-        while reader.drain(&memory, |event| checker.feed(event, Some(&parent)))
-            || reader.skip_torn(&memory)
-        {}
-        damaged += u32::from(reader.is_damaged());
         let stalled = Ending::Stalled { thread: 1, blocked_on: String::new() };
-        let ending = pick(random, &[Ending::Exited(0), Ending::Signalled(11), stalled]);
-        let judged = std::mem::replace(&mut parent, checker).finish(&ending, Some(&parent));
-        rules.extend(judged.findings.iter().map(|it| it.rule.id()));
+        run.end(1, &pick(random, &[Ending::Exited(0), Ending::Signalled(11), stalled]), |_, _| {});
+        let findings = run.into_judgements().into_iter().flat_map(|(_, judged)| judged.findings);
+        rules.extend(findings.map(|finding| finding.rule.id()));
     });
     assert!(rules.len() >= 12 && damaged > 0, "the logs reached only {rules:?}");
 }

@@ -51,7 +51,7 @@ int main(int, char** argv) {
     cuMemFree_v2(memory), cuMemFree_v2(memory);
     execv(argv[2], argv + 2);
   } else if (story == "unmodelled") {
-    if (cuArrayDestroy(nullptr)) abort();
+    if (cuMipmappedArrayDestroy(nullptr)) abort();
   } else if (story == "scribble") {
     FILE* maps = fopen("/proc/self/maps", "r");
     char line[512], *start, *end;

@@ -1,162 +1,143 @@
-//! `Call`, generated from the table.
+//! `Call`: one exported function of one API, and the way to its row.
 
-use crate::Operand;
-use crate::signature::{Arg, Kind, Role};
+use std::fmt;
 
-struct Row {
-    symbol: &'static str,
-    name: &'static str,
-    first: Call,
-    role: Role,
-    args: &'static [Arg],
-    per_thread: bool,
-    runtime: bool,
-}
+use crate::row::Entry;
+use crate::{Action, Api, Operand, Row, apis};
 
-macro_rules! define_calls {
-    ($($api:ident { $($role:ident $args:tt: $first:ident $($name:ident)*;)* })*) => {
-        /// An entry point of the driver or of the runtime API.
-        #[allow(non_camel_case_types)]
-        #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-        #[repr(u16)]
-        pub enum Call { $($($first, $($name,)*)*)* }
+/// An id holds the API's number above this many bits.
+const INDEX_BITS: u16 = 11;
 
-        impl Call {
-            pub const ALL: &[Call] = &[$($(Call::$first, $(Call::$name,)*)*)*];
-        }
+/// Each API's file declares its own, as constants such as `Call::cuMemFree_v2`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Call(u16);
 
-        static ROWS: [Row; Call::ALL.len()] = {
-            use {Arg::*, Kind::*};
-            [$($(
-                Row::new(stringify!($first), Call::$first, Role::$role, &$args),
-                $(Row::new(stringify!($name), Call::$first, Role::$role, &$args),)*
-            )*)*]
-        };
-    };
-}
-crate::with_call_table!(define_calls);
-
-impl Row {
-    const fn new(symbol: &'static str, first: Call, role: Role, args: &'static [Arg]) -> Row {
-        let per_thread = matches!(
-            symbol.as_bytes(),
-            [.., b'_', b'p', b't', b's', b'z'] | [.., b'_', b'p', b't', b'd', b's']
-        );
-        let runtime = matches!(symbol.as_bytes(), [b'c', b'u', b'd', b'a', ..] | [b'_', ..]);
-        let (_, name) = symbol.split_at(if symbol.as_bytes()[0] == b'_' { 2 } else { 0 });
-        let mut len = 0;
-        while len < name.len() && name.as_bytes()[len] != b'_' {
-            len += 1;
-        }
-        Row { symbol, name: name.split_at(len).0, first, role, args, per_thread, runtime }
+const COUNT: usize = {
+    let (mut count, mut api) = (0, 0);
+    while api < apis::ALL.len() {
+        (count, api) = (count + apis::ALL[api].entries.len(), api + 1);
     }
-}
+    count
+};
 
 impl Call {
-    fn row(self) -> &'static Row {
-        &ROWS[self as usize]
+    pub const ALL: &[Call] = &{
+        let (mut all, mut next, mut api, mut index) = ([Call(0); COUNT], 0, 0, 0);
+        while next < COUNT {
+            all[next] = Call::new(api as u16, index as u16);
+            (next, index) = (next + 1, index + 1);
+            if index == apis::ALL[api].entries.len() {
+                (api, index) = (api + 1, 0);
+            }
+        }
+        all
+    };
+
+    /// Every id is below this.
+    pub const ID_LIMIT: usize = apis::ALL.len() << INDEX_BITS;
+
+    pub(crate) const fn new(api: u16, index: u16) -> Call {
+        assert!(index < 1 << INDEX_BITS && api < 1 << (16 - INDEX_BITS));
+        Call(api << INDEX_BITS | index)
     }
 
-    pub fn from_index(index: usize) -> Option<Call> {
-        Call::ALL.get(index).copied()
+    /// A number for this build alone: it is never stored.
+    #[inline]
+    pub const fn id(self) -> u16 {
+        self.0
+    }
+
+    #[inline]
+    pub fn from_id(id: u16) -> Option<Call> {
+        let api = apis::ALL.get(usize::from(id >> INDEX_BITS))?;
+        (Call(id).index() < api.entries.len()).then_some(Call(id))
+    }
+
+    /// Its position among the calls of its API.
+    #[inline]
+    pub fn index(self) -> usize {
+        usize::from(self.0 & ((1 << INDEX_BITS) - 1))
+    }
+
+    pub fn of(api: &'static Api) -> impl Iterator<Item = Call> {
+        Call::ALL.iter().copied().filter(move |call| call.belongs_to(api))
+    }
+
+    #[inline]
+    pub fn api(self) -> &'static Api {
+        apis::ALL[usize::from(self.0 >> INDEX_BITS)]
+    }
+
+    #[inline]
+    pub fn belongs_to(self, api: &'static Api) -> bool {
+        std::ptr::eq(self.api(), api)
+    }
+
+    /// Every other API is a library on top of the driver.
+    #[inline]
+    pub fn is_drivers(self) -> bool {
+        self.0 >> INDEX_BITS == apis::Number::driver as u16
+    }
+
+    #[inline]
+    fn entry(self) -> &'static Entry {
+        &self.api().entries[self.index()]
+    }
+
+    #[inline]
+    pub fn row(self) -> &'static Row {
+        self.entry().row
+    }
+
+    #[inline]
+    pub fn action(self) -> Action {
+        self.row().action
     }
 
     /// The exported name.
     pub fn symbol(self) -> &'static str {
-        self.row().symbol
+        self.entry().symbol
     }
 
-    /// The name as source code spells it, with no version or stream suffix.
+    /// The name as source code has it, with no version or stream suffix. It is for people to read
+    /// and write: no fact follows from it.
     pub fn name(self) -> &'static str {
-        self.row().name
+        let symbol = self.legacy_twin().symbol().trim_start_matches('_');
+        let versioned = symbol.rsplit_once("_v").filter(|(_, number)| number.parse::<u8>().is_ok());
+        versioned.map_or(symbol, |(name, _)| name)
     }
 
-    /// The first call of this call's row.
-    pub fn first_in_row(self) -> Call {
-        self.row().first
-    }
-
-    pub fn role(self) -> Role {
-        self.row().role
-    }
-
-    pub fn args(self) -> &'static [Arg] {
-        self.row().args
+    /// How many words of its arguments are passed on the stack.
+    #[inline]
+    pub fn stack_words(self) -> usize {
+        self.entry().stack_words.into()
     }
 
     /// Whether the null stream means the per-thread default stream.
+    #[inline]
     pub fn is_per_thread(self) -> bool {
-        self.row().per_thread
+        self.entry().per_thread
     }
 
     /// The twin of this call in which the null stream means the legacy stream.
+    #[inline]
     pub fn legacy_twin(self) -> Call {
-        if self.is_per_thread() { Call::ALL[self as usize - 1] } else { self }
+        Call(self.0 - u16::from(self.is_per_thread()))
     }
 
     /// The twin in which it means the per-thread stream, or else the call itself.
     pub fn per_thread_twin(self) -> Call {
-        let next = Call::from_index(self as usize + 1);
-        next.filter(|next| next.is_per_thread() && next.legacy_twin() == self).unwrap_or(self)
-    }
-
-    pub fn is_runtime_api(self) -> bool {
-        self.row().runtime
-    }
-
-    /// Whether it is the sort of call that a cudart makes to put itself away.
-    pub fn is_cudart_housekeeping(self) -> bool {
-        matches!(self, Call::cuLibraryUnload | Call::cuModuleUnload)
-            || matches!(self.role(), Role::Query | Role::Other | Role::ReleasePrimary)
+        Call::from_id(self.legacy_twin().0 + 1).filter(|next| next.is_per_thread()).unwrap_or(self)
     }
 
     /// `cudaFree(0)` is how programs start CUDA, and releases nothing.
     pub fn releases(self, operands: &[Operand]) -> bool {
-        self.role().is_release() && !matches!(operands.first(), Some(Operand::Handle(_, 0)))
+        self.action().is_release() && !matches!(operands.first(), Some(Operand::Handle(_, 0)))
     }
+}
 
-    pub fn allocates(self) -> bool {
-        let name = self.name();
-        self.role() != Role::Query
-            && (name.contains("Alloc") || name.contains("Malloc") || name == "cuMemCreate")
-    }
-
-    /// Whether it fails once its context is poisoned or gone.
-    pub fn needs_context(self) -> bool {
-        const FREE_OF_CONTEXT: [&str; 24] = [
-            "cuInit",
-            "cuDriver",
-            "cuDevice",
-            "cuCtxGetCurrent",
-            "cuCtxSetCurrent",
-            "cuCtxPush",
-            "cuCtxPop",
-            "cuCtxGetDevice",
-            "cuCtxCreate",
-            "cuCtxDestroy",
-            "cuThread",
-            "cuLibraryLoad",
-            "cuLibraryUnload",
-            "cuLibraryGetKernel",
-            "cuGraphCreate",
-            "cuGraphDestroy",
-            "cuUserObject",
-            "cuMemPool",
-            "cuMemAddress",
-            "cuMemRelease",
-            "cuMemUnmap",
-            "cudaGetDevice",
-            "cudaGraphDestroy",
-            "cudaMemPool",
-        ];
-        !FREE_OF_CONTEXT.iter().any(|start| self.name().starts_with(start))
-    }
-
-    /// The kind of resource that the call hands out.
-    pub fn makes(self) -> Option<Kind> {
-        self.args().iter().find_map(|arg| match arg {
-            Arg::New(kind) | Arg::Adopt(kind) => Some(*kind),
-            _ => None,
-        })
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.symbol())
     }
 }

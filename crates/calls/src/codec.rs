@@ -1,11 +1,13 @@
 //! Events as 64-bit words. The words come from another process, so decoding trusts none of them.
 
 use crate::event::*;
-use crate::{Call, Code, Kind};
+use crate::{Call, Code, Kind, Operand, Place, Region, Source, Span};
 
 /// Longer text is cut, so that any record fits the log.
 const MAX_TEXT_BYTES: usize = 4096;
-const MAX_SPAN_LEN: u64 = u64::MAX >> 8;
+const MAX_ROW_LEN: u64 = u64::MAX >> 8;
+/// Added to the tag of a read or a write that has its rows and layers after it.
+const STRIDED: u8 = 0x80;
 
 impl<'a> Event<'a> {
     /// The first word is `tag | small << 8 | thread << 32`.
@@ -15,17 +17,23 @@ impl<'a> Event<'a> {
         match *self {
             Event::Enter(Enter { thread, call, origin, stack, context, operands }) => {
                 let flags = u64::from(origin.cudart) | u64::from(origin.callback) << 1;
-                put_all([head(0, call as u64 | flags << 16, thread), stack, context], put);
-                for operand in operands {
-                    put_all(operand.encode(), put);
-                }
+                let context = match context {
+                    Current::None => 0,
+                    Current::OfStream => 1,
+                    Current::Context(value) => value,
+                };
+                put_all([head(0, u64::from(call.id()) | flags << 16, thread), stack, context], put);
+                operands.iter().for_each(|operand| operand.encode(put));
             }
-            Event::Leave(Leave { thread, code, made, effects }) => {
+            Event::Leave(Leave { thread, status, outputs, effects }) => {
                 let flags = u64::from(effects.context_born)
                     | u64::from(effects.context_died) << 1
                     | u64::from(effects.broke_capture) << 2;
-                put_all([head(1, u64::from(code.0.min(0xffff)) | flags << 16, thread), made], put);
+                put(head(1, u64::from(status.0.min(0xffff)) | flags << 16, thread));
+                outputs.iter().for_each(|operand| operand.encode(put));
             }
+            Event::Cancelled { thread } => put(head(14, 0, thread)),
+            Event::DriverThread { thread } => put(head(15, 0, thread)),
             Event::Start { cuda_parent } => put(head(2, 0, cuda_parent.unwrap_or(0))),
             Event::Thread { thread, number, pthread } => {
                 put_all([head(3, 0, thread), number.into(), pthread], put)
@@ -33,7 +41,7 @@ impl<'a> Event<'a> {
             Event::Joined { pthread } => put_all([head(4, 0, 0), pthread], put),
             Event::Phase { thread, phase } => put(head(5, phase as u64, thread)),
             Event::Callback { token } => put_all([head(6, 0, 0), token], put),
-            Event::SetAside { kind, value } => put_all([head(7, kind as u64, 0), value], put),
+            Event::SetAside { kind, value } => put_all([head(7, kind.id().into(), 0), value], put),
             Event::Signal { thread, number, stack } => {
                 put_all([head(8, number as u64, thread), stack], put);
             }
@@ -66,6 +74,7 @@ impl<'a> Event<'a> {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn decode(words: &[u64], operands: &'a mut Vec<Operand>) -> Option<Event<'a>> {
         let mut words = Words(words);
         let head = words.next()?;
@@ -73,13 +82,15 @@ impl<'a> Event<'a> {
         let flag = |bit: u32| head >> (24 + bit) & 1 == 1;
         Some(match head as u8 {
             0 => {
-                let (stack, context) = (words.next()?, words.next()?);
-                operands.clear();
-                for pair in words.0.as_chunks().0 {
-                    operands.push(Operand::decode(*pair)?);
-                }
+                let stack = words.next()?;
+                let context = match words.next()? {
+                    0 => Current::None,
+                    1 => Current::OfStream,
+                    value => Current::Context(value),
+                };
+                let operands = words.operands(operands)?;
                 let origin = Origin { cudart: flag(0), callback: flag(1) };
-                let call = Call::from_index(small)?;
+                let call = Call::from_id(small as u16)?;
                 Event::Enter(Enter { thread, call, origin, stack, context, operands })
             }
             1 => {
@@ -88,19 +99,15 @@ impl<'a> Event<'a> {
                     context_died: flag(1),
                     broke_capture: flag(2),
                 };
-                Event::Leave(Leave {
-                    thread,
-                    code: Code(small as u32),
-                    made: words.next()?,
-                    effects,
-                })
+                let outputs = words.operands(operands)?;
+                Event::Leave(Leave { thread, status: Code(small as u32), outputs, effects })
             }
             2 => Event::Start { cuda_parent: (thread != 0).then_some(thread) },
             3 => Event::Thread { thread, number: words.next()? as u32, pthread: words.next()? },
             4 => Event::Joined { pthread: words.next()? },
             5 => Event::Phase { thread, phase: *Phase::ALL.get(small)? },
             6 => Event::Callback { token: words.next()? },
-            7 => Event::SetAside { kind: *Kind::ALL.get(small)?, value: words.next()? },
+            7 => Event::SetAside { kind: Kind::from_id(small as u16)?, value: words.next()? },
             8 => Event::Signal { thread, number: small as i32, stack: words.next()? },
             10 => {
                 let span = Span { start: words.next()?, len: words.next()? };
@@ -125,36 +132,86 @@ impl<'a> Event<'a> {
                 };
                 Event::Injected { thread, index: small as u16, injection }
             }
+            14 => Event::Cancelled { thread },
+            15 => Event::DriverThread { thread },
             _ => return None,
         })
     }
 }
 
 impl Operand {
+    /// The first word is `tag | small << 8`, and the second is the value.
     #[inline(always)]
-    fn encode(self) -> [u64; 2] {
-        match self {
-            Operand::Handle(kind, value) => [(kind as u64) << 8, value],
-            Operand::Read(span) => [1 | span.len.min(MAX_SPAN_LEN) << 8, span.start],
-            Operand::Write(span) => [2 | span.len.min(MAX_SPAN_LEN) << 8, span.start],
-            Operand::Pointer(address) => [3, address],
-            Operand::Bytes(bytes) => [4, bytes],
-            Operand::Number(number) => [5, number.into()],
-            Operand::Callback(token) => [6, token],
-        }
+    fn encode(&self, put: &mut impl FnMut(u64)) {
+        let (tag, small, value): (u8, u64, u64) = match *self {
+            Operand::Handle(kind, value) => (0, kind.id().into(), value),
+            Operand::Read(region) => return put_region(1, region, put),
+            Operand::Write(region) => return put_region(2, region, put),
+            Operand::Pointer(source, address) => (3, source as u64, address),
+            Operand::Bytes(bytes) => (4, 0, bytes),
+            Operand::Number(number) => (5, 0, number.into()),
+            Operand::Callback(token) => (6, 0, token),
+            Operand::New(kind, value) => (7, kind.id().into(), value),
+            Operand::Lent(kind, value) => (8, kind.id().into(), value),
+            Operand::Place(place) => (9, place as u64, 0),
+            Operand::Records(event) => (10, 0, event),
+            Operand::RecordsAtStart(event) => (11, 0, event),
+            Operand::Awaits(event) => (12, 0, event),
+            Operand::Signals => (13, 0, 0),
+            Operand::HidesOrder => (14, 0, 0),
+            Operand::AlwaysWaits(address) => (15, 0, address),
+            Operand::SharedAs(hash) => (16, 0, hash),
+        };
+        put_all([u64::from(tag) | small << 8, value], put);
     }
 
-    fn decode([head, value]: [u64; 2]) -> Option<Operand> {
-        Some(match head as u8 {
-            0 => Operand::Handle(*Kind::ALL.get((head >> 8) as usize)?, value),
-            1 => Operand::Read(Span { start: value, len: head >> 8 }),
-            2 => Operand::Write(Span { start: value, len: head >> 8 }),
-            3 => Operand::Pointer(value),
+    #[inline(always)]
+    fn decode(words: &mut Words<'_>) -> Option<Operand> {
+        let (head, value) = (words.next()?, words.next()?);
+        let (tag, small) = (head as u8, head >> 8);
+        let kind = || Kind::from_id(small as u16);
+        let mut region = || {
+            let row = Region::from(Span { start: value, len: small });
+            if tag & STRIDED == 0 {
+                return Some(row);
+            }
+            let counts = words.next()?;
+            Some(
+                row.repeated(counts & 0xffff_ffff, words.next()?)
+                    .repeated(counts >> 32, words.next()?),
+            )
+        };
+        const SOURCES: [Source; 3] = [Source::LargeStruct, Source::SmallStruct, Source::Argument];
+        Some(match tag & !STRIDED {
+            0 => Operand::Handle(kind()?, value),
+            1 => Operand::Read(region()?),
+            2 => Operand::Write(region()?),
+            3 => Operand::Pointer(*SOURCES.get(small as usize)?, value),
             4 => Operand::Bytes(value),
             5 => Operand::Number(value as u32),
             6 => Operand::Callback(value),
+            7 => Operand::New(kind()?, value),
+            8 => Operand::Lent(kind()?, value),
+            9 => Operand::Place(*[Place::Device, Place::Host, Place::Managed].get(small as usize)?),
+            10 => Operand::Records(value),
+            11 => Operand::RecordsAtStart(value),
+            12 => Operand::Awaits(value),
+            13 => Operand::Signals,
+            14 => Operand::HidesOrder,
+            15 => Operand::AlwaysWaits(value),
+            16 => Operand::SharedAs(value),
             _ => return None,
         })
+    }
+}
+
+#[inline(always)]
+fn put_region(tag: u8, region: Region, put: &mut impl FnMut(u64)) {
+    let Region { first_row, counts: [rows, layers], steps } = region;
+    let tag = if region.is_contiguous() { tag } else { tag | STRIDED };
+    put_all([u64::from(tag) | first_row.len.min(MAX_ROW_LEN) << 8, first_row.start], put);
+    if !region.is_contiguous() {
+        put_all([u64::from(rows) | u64::from(layers) << 32, steps[0], steps[1]], put);
     }
 }
 
@@ -176,8 +233,18 @@ fn put_text(text: &str, put: &mut impl FnMut(u64)) {
 struct Words<'a>(&'a [u64]);
 
 impl Words<'_> {
+    #[inline(always)]
     fn next(&mut self) -> Option<u64> {
         self.0.split_off_first().copied()
+    }
+
+    #[inline(always)]
+    fn operands<'a>(&mut self, operands: &'a mut Vec<Operand>) -> Option<&'a [Operand]> {
+        operands.clear();
+        while !self.0.is_empty() {
+            operands.push(Operand::decode(self)?);
+        }
+        Some(operands)
     }
 
     fn text(&mut self) -> Option<String> {

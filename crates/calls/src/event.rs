@@ -2,23 +2,22 @@
 
 use std::borrow::Cow;
 
-use crate::{Call, Code, Kind};
+use crate::{Call, Code, Kind, Operand, Span};
 
 /// The kernel's id for a thread.
 pub type ThreadId = u32;
 /// A hash of a call stack, defined by an earlier [`Event::Stack`].
 pub type StackId = u64;
 
-/// `CU_STREAM_LEGACY`. The log never holds the null stream, only this or [`PER_THREAD_STREAM`].
-pub const LEGACY_STREAM: u64 = 1;
-/// `CU_STREAM_PER_THREAD`.
-pub const PER_THREAD_STREAM: u64 = 2;
-
 #[derive(Clone, PartialEq, Debug)]
 pub enum Event<'a> {
     Enter(Enter<'a>),
     /// Ends the innermost call of its thread.
-    Leave(Leave),
+    Leave(Leave<'a>),
+    /// Its thread was cancelled inside its innermost call, which so has no result.
+    Cancelled {
+        thread: ThreadId,
+    },
     /// The first event of a log. `cuda_parent` is the process whose CUDA state this one inherited.
     Start {
         cuda_parent: Option<u32>,
@@ -29,6 +28,10 @@ pub enum Event<'a> {
         /// As faults number threads.
         number: u32,
         pthread: u64,
+    },
+    /// A thread that the driver started for itself.
+    DriverThread {
+        thread: ThreadId,
     },
     /// A thread was joined. Before exit, only a run with a list of faults says so.
     Joined {
@@ -95,9 +98,17 @@ pub struct Enter<'a> {
     pub call: Call,
     pub origin: Origin,
     pub stack: StackId,
-    /// The thread's current context, or 0.
-    pub context: u64,
+    pub context: Current,
     pub operands: &'a [Operand],
+}
+
+/// The context that a call runs in.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Current {
+    None,
+    /// The call names a stream, so the driver was not asked.
+    OfStream,
+    Context(u64),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
@@ -107,11 +118,12 @@ pub struct Origin {
 }
 
 #[derive(Clone, Copy, PartialEq, Debug)]
-pub struct Leave {
+pub struct Leave<'a> {
     pub thread: ThreadId,
-    pub code: Code,
-    /// The handle that the call made, or 0.
-    pub made: u64,
+    /// As the call's own API numbers it.
+    pub status: Code,
+    /// What it handed out. A failed call of [`Current::OfStream`] has the current context, or 0.
+    pub outputs: &'a [Operand],
     pub effects: Effects,
 }
 
@@ -121,43 +133,6 @@ pub struct Effects {
     pub context_born: bool,
     pub context_died: bool,
     pub broke_capture: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Operand {
-    Handle(Kind, u64),
-    Read(Span),
-    Write(Span),
-    /// An eight-byte kernel argument that could be an address.
-    Pointer(u64),
-    Bytes(u64),
-    /// A device ordinal or flags.
-    Number(u32),
-    Callback(u64),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct Span {
-    pub start: u64,
-    pub len: u64,
-}
-
-impl Span {
-    pub fn end(self) -> u64 {
-        self.start.saturating_add(self.len)
-    }
-
-    pub fn contains(self, address: u64) -> bool {
-        (self.start..self.end()).contains(&address)
-    }
-
-    pub fn covers(self, other: Span) -> bool {
-        self.start <= other.start && other.end() <= self.end()
-    }
-
-    pub fn overlaps(self, other: Span) -> bool {
-        self.start.max(other.start) < self.end().min(other.end())
-    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]

@@ -4,7 +4,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Call, Code, Phase, Role};
+use crate::{Action, Call, Code, Phase};
 
 /// The most that one run takes.
 pub const MAX_FAULTS: usize = 64;
@@ -110,8 +110,8 @@ impl Target {
             Target::Named(name) => name == call.name() || name == call.symbol(),
             _ if by_cudart => false,
             Target::Any => true,
-            Target::Release => call.role().is_release(),
-            Target::Allocation => call.allocates(),
+            Target::Release => call.action().is_release(),
+            Target::Allocation => call.row().allocates.is_some(),
         }
     }
 }
@@ -173,7 +173,7 @@ impl FromStr for Target {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Target, String> {
-        let calls = || Call::ALL.iter().filter(|call| call.role() != Role::Lookup);
+        let calls = || Call::ALL.iter().filter(|call| call.action() != Action::Lookup);
         let named =
             calls().flat_map(|call| [call.name(), call.symbol()]).find(|name| *name == text);
         let names = || CLASSES.iter().map(|it| it.0).chain(calls().map(|call| call.name()));
@@ -205,7 +205,7 @@ impl FromStr for Effect {
                 Effect::Delay { millis: positive(time.trim_end_matches("ms"), "milliseconds")? }
             }
             ("pause", Some(until))
-                if until.starts_with("cu") || look_up("", &CLASSES, until).is_ok() =>
+                if until.starts_with("cu") || until.parse::<Target>().is_ok() =>
             {
                 Effect::PauseUntilCall(until.parse()?)
             }

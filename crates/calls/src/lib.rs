@@ -1,22 +1,41 @@
-//! What the shim, the simulator and the checker agree on: the table of CUDA calls, the events that
-//! describe them, and the log that carries those events between processes. No policy lives here.
+//! What the shim, the simulator and the checker agree on: the table of what calls mean, the events
+//! that describe them, and the log that carries those events between processes. No policy lives here.
 
 #![forbid(unsafe_code)]
 
+mod api;
+/// The table: one module for each file in `src/apis`.
+pub mod apis {
+    include!(concat!(env!("OUT_DIR"), "/apis.rs"));
+
+    /// Every API but the driver's.
+    pub fn libraries() -> impl Iterator<Item = &'static crate::Api> {
+        ALL.into_iter().filter(|api| !std::ptr::eq(*api, &driver::API))
+    }
+}
 mod call;
 mod code;
 mod codec;
+mod driver_structs;
 mod event;
 pub mod fault;
-pub mod ring;
+mod kind;
+pub mod log;
+mod operand;
+mod reading;
+mod region;
+mod row;
 pub mod settings;
-mod signature;
-mod table;
 
+pub use api::{Api, Logged, Status, Statuses};
 pub use call::Call;
 pub use code::Code;
 pub use event::{
-    Effects, Enter, Event, Injection, LEGACY_STREAM, Leave, Notice, Operand, Origin,
-    PER_THREAD_STREAM, Phase, PythonLine, Span, StackId, ThreadId,
+    Current, Effects, Enter, Event, Injection, Leave, Notice, Origin, Phase, PythonLine, StackId,
+    ThreadId,
 };
-pub use signature::{Arg, Kind, Role};
+pub use kind::{Kind, KindFact, Place, Reuse};
+pub use operand::{LEGACY_STREAM, Operand, PER_THREAD_STREAM, Source};
+pub use reading::{MAX_OPERANDS, Program, Reading, Words};
+pub use region::{Region, Span};
+pub use row::{Action, Arg, Fact, Failure, Row, Waits};

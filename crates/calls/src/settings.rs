@@ -11,8 +11,6 @@ pub const DRIVER_VAR: &str = "CUEXIT_DRIVER";
 pub const SIM_VAR: &str = "CUEXIT_SIM";
 /// Faults with a space between them. Where it is set, even to nothing, every call is logged.
 pub const FAULTS_VAR: &str = "CUEXIT_FAULTS";
-/// The versions of cudart that have a stand-in. The first also goes by the name with no version.
-pub const CUDART_MAJORS: [u8; 2] = [13, 12];
 /// Set in the tag of a stand-in's stub, which jumps to `cuexitEntry` with its version in `r10`.
 pub const STAND_IN_TAG: u32 = 1 << 17;
 /// The shim's export for the scenario player: `fn(notice: u32, text: *const u8, len: usize)`.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use cuexit_calls::{Call, Phase, StackId, ThreadId};
 use rustc_hash::FxHashMap;
 
-use crate::world::{Site, World};
+use crate::world::resources::Resource;
+use crate::world::{FinishedCall, Site, World};
 use crate::{Rule, Severity, Stack};
 
 /// Distinct findings kept for each rule and severity. More only raise the last one's count.
@@ -20,6 +21,8 @@ pub struct Finding {
     /// Where it happened, then the places that explain it.
     pub places: Vec<Place>,
     pub count: u64,
+    /// The name by which its resource was imported. The run adds where that was exported.
+    pub(crate) import: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -55,6 +58,21 @@ impl Draft<'_> {
     pub fn place(&mut self, label: impl Into<String>, site: impl Into<Option<Site>>) -> &mut Self {
         self.finding.places.extend(site.into().map(|site| self.world.place(label, site)));
         self
+    }
+
+    pub fn creation_of(&mut self, resource: &Resource) -> &mut Self {
+        let is_imported =
+            resource.created_at.and_then(|site| site.call).is_some_and(|call| call.row().imports);
+        self.finding.import = resource.shared_as.get().filter(|_| is_imported);
+        self.place(format!("the {} was made here", resource.kind.noun()), resource.created_at)
+    }
+
+    /// Adds where the first resource that a call names was created.
+    pub fn origin_of(&mut self, call: &FinishedCall) -> &mut Self {
+        match call.uses.first() {
+            Some(used) => self.creation_of(&used.resource),
+            None => self,
+        }
     }
 
     pub fn foreign_place(&mut self, place: Option<Place>) -> &mut Self {
@@ -111,6 +129,7 @@ impl Findings {
             phase: site.phase,
             places: Vec::new(),
             count: 1,
+            import: None,
         };
         let mut draft = Draft { world, finding: &mut finding };
         word(&mut draft);

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use cuexit_calls::{Call, Code, Kind, Phase, Role, ThreadId};
+use cuexit_calls::{Action, Call, Code, Kind, Phase, ThreadId};
 
-use crate::world::Made;
+use crate::world::FinishedCall;
 
 const KEPT: usize = 300;
 
@@ -56,38 +56,33 @@ impl Trace {
         self.naming = Some(name.into()).filter(|_| !name.contains('@'));
     }
 
-    pub(crate) fn add(&mut self, made: &Made, primary: Option<u64>, ended_in: Phase) {
-        let role = made.role();
-        if made.succeeded() && matches!(role, Role::Query | Role::Other | Role::Init | Role::Derive)
-        {
+    #[inline]
+    pub(crate) fn add(&mut self, call: &FinishedCall, primary: Option<u64>, ended_in: Phase) {
+        use Action::*;
+        let action = call.action();
+        if call.succeeded() && matches!(action, Query | Other | Init | Find | AddNode) {
             return;
         }
+        let new_handle = call.new_handle();
         let begins_life =
-            made.handle != 0 && (role != Role::RetainPrimary || made.effects.context_born);
+            new_handle.is_some() && (action != RetainPrimary || call.effects.context_born);
         let named = || {
-            made.uses
-                .iter()
-                .map(|it| (it.resource.kind, it.resource.value))
-                .min_by_key(|it| it.0 == Kind::Stream)
-        };
-        let subject = if made.handle != 0 {
-            made.call.makes().zip(Some(made.handle))
-        } else {
-            primary.map(|it| (Kind::Context, it)).or_else(named)
+            let named = call.uses.iter().map(|used| (used.resource.kind, used.resource.value));
+            named.min_by_key(|(kind, _)| *kind == Kind::Stream)
         };
         self.push(Moment {
-            call: Some(made.call),
-            thread: made.site.thread,
-            phase: made.site.phase,
-            nth: made.site.nth,
+            call: Some(call.call),
+            thread: call.site.thread,
+            phase: call.site.phase,
+            nth: call.site.nth,
             ended_in,
-            code: made.code,
-            context: made.context.as_ref().map_or(0, |context| context.value),
-            stream: made.handle_of(Kind::Stream),
-            subject,
+            code: call.code,
+            context: call.context.as_ref().map_or(0, |context| context.value),
+            stream: call.stream,
+            subject: new_handle.or(primary.map(|context| (Kind::Context, context))).or_else(named),
             begins_life,
-            ends_life: made.succeeded() && role == Role::Release || made.effects.context_died,
-            text: self.naming.clone().filter(|_| begins_life),
+            ends_life: call.succeeded() && action == Release || call.effects.context_died,
+            text: self.naming.as_ref().filter(|_| begins_life).cloned(),
         });
     }
 }

@@ -93,7 +93,7 @@ impl Diagnosis {
                 it.locations.len(),
                 it.offending_call()
                     .and_then(|it| it.call)
-                    .is_some_and(|call| call.role().is_release()),
+                    .is_some_and(|call| call.action().is_release()),
             )
         };
         if worth(&repeat) > worth(self) {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use cuexit_calls::Event;
 use cuexit_calls::fault::Fault;
 use cuexit_calls::settings::SimSettings;
-use cuexit_check::{Finding, Judgement, Options, Place, Severity};
+use cuexit_check::{Finding, FinishedCall, Judgement, Options, Place, Severity, Stacks};
 use nix::sys::signal::Signal;
 
 #[derive(Clone)]
@@ -62,6 +62,8 @@ pub enum Mode {
 pub trait Observer {
     /// Processes are numbered in the order of their first CUDA calls.
     fn event(&mut self, _process: usize, _event: &Event<'_>) {}
+    /// A call has returned, or its process has ended first.
+    fn call(&mut self, _process: usize, _call: &FinishedCall, _stacks: &Stacks) {}
     /// The program has ended, and the lab goes on waiting for these children that use CUDA.
     fn waiting_for(&mut self, _pids: &[u32]) {}
 }

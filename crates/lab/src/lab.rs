@@ -7,7 +7,8 @@ use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use cuexit_calls::settings::{CUDART_MAJORS, DRIVER_VAR, FAULTS_VAR, SIM_VAR, SOCKET_VAR};
+use cuexit_calls::apis;
+use cuexit_calls::settings::{DRIVER_VAR, FAULTS_VAR, SIM_VAR, SOCKET_VAR};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use crate::logs::Logs;
@@ -22,7 +23,7 @@ pub struct Lab {
 }
 
 impl Lab {
-    /// Where in the payload the stand-ins for cudart are.
+    /// Where in the payload the stand-ins for libraries are.
     const STAND_INS: &str = "sim";
 
     /// From here on this process catches the signals that would end it, and adopts orphans.
@@ -96,8 +97,8 @@ impl Lab {
         // The preload beats an RPATH, and the search path serves `dlopen("libcuda.so")`.
         if self.backend == Backend::Sim {
             let stand_ins = self.folder.join(Lab::STAND_INS);
-            for major in CUDART_MAJORS.into_iter().rev() {
-                prepend("LD_PRELOAD", stand_ins.join(format!("libcudart.so.{major}")).into());
+            for library in apis::libraries().flat_map(|api| api.libraries.iter().rev()) {
+                prepend("LD_PRELOAD", stand_ins.join(library).into());
             }
             prepend("LD_LIBRARY_PATH", stand_ins.into());
         }

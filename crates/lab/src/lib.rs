@@ -7,6 +7,7 @@ mod error;
 mod files;
 mod job;
 mod lab;
+mod log_memory;
 mod logs;
 mod output;
 mod parallel;

@@ -7,7 +7,6 @@ use nix::unistd::Pid;
 
 pub struct Task {
     pub id: u32,
-    pub name: String,
     pub state: char,
     /// In hundredths of a second.
     pub cpu_ticks: u64,
@@ -27,11 +26,11 @@ fn read(pid: u32, thread: u32, file: &str) -> Option<String> {
 
 fn task(pid: u32, id: u32) -> Option<Task> {
     let stat = read(pid, id, "stat")?;
-    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+    let (_, rest) = stat.rsplit_once(") ")?;
     let cpu_ticks =
         rest.split(' ').skip(11).take(2).filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
     let state = rest.chars().next().filter(|state| !"ZX".contains(*state))?;
-    Some(Task { id, name: name.into(), state, cpu_ticks })
+    Some(Task { id, state, cpu_ticks })
 }
 
 /// The threads that have not ended.

@@ -67,20 +67,13 @@ fn inspect_lock(pid: u32, fd: u64, call: i64) -> (Wait, String) {
 }
 
 /// The driver's threads wake on timers of their own, and cannot unblock the program.
-fn program_threads(pid: u32) -> Vec<Task> {
-    let is_drivers = |task: &Task| {
-        let rest = task.name.strip_prefix("cuda").filter(|_| task.id != pid);
-        rest.is_some_and(|rest| {
-            ["-sim", "-drain", "-EvtHandlr"].contains(&rest)
-                || rest.len() > 8 && rest.chars().all(|it| it.is_ascii_hexdigit())
-        })
-    };
-    procfs::tasks(pid).filter(|task| !is_drivers(task)).collect()
+fn program_threads(pid: u32, driver_threads: &[u32]) -> Vec<Task> {
+    procfs::tasks(pid).filter(|task| !driver_threads.contains(&task.id)).collect()
 }
 
 /// What a thread is blocked on, if anything, and whether that wait has no end of its own.
-pub fn blocked_on(pid: u32, thread: u32) -> Option<(String, bool)> {
-    let threads = program_threads(pid);
+pub fn blocked_on(pid: u32, thread: u32, driver_threads: &[u32]) -> Option<(String, bool)> {
+    let threads = program_threads(pid, driver_threads);
     let (wait, what) =
         inspect(pid, threads.iter().find(|task| task.id == thread).or(threads.first())?, &threads);
     (wait != Wait::Running)
@@ -98,8 +91,14 @@ pub struct StallWatch {
 
 impl StallWatch {
     /// Returns what the process is blocked on once it has been deadlocked for `confirm`.
-    pub fn sample(&mut self, pid: u32, suspects: &Suspects, confirm: Duration) -> Option<String> {
-        let threads = program_threads(pid);
+    pub fn sample(
+        &mut self,
+        pid: u32,
+        suspects: &Suspects,
+        driver_threads: &[u32],
+        confirm: Duration,
+    ) -> Option<String> {
+        let threads = program_threads(pid, driver_threads);
         let waits: Vec<_> = threads.iter().map(|task| inspect(pid, task, &threads)).collect();
         let suspect = threads.iter().position(|task| task.id == suspects.thread).unwrap_or(0);
         let on_lock = waits.iter().find(|(wait, _)| *wait == Wait::OwnLock);
@@ -120,7 +119,7 @@ impl StallWatch {
         let everyone = || {
             procfs::descendants(Pid::this())
                 .into_iter()
-                .flat_map(|it| program_threads(it.as_raw() as u32))
+                .flat_map(|it| program_threads(it.as_raw() as u32, driver_threads))
         };
         let quiet_for = held_for(
             &mut self.quiet,

@@ -142,17 +142,18 @@ impl Watch<'_> {
         let overdue = self.job.timeout.is_some_and(|timeout| self.start.elapsed() >= timeout);
         let confirm = Duration::from_millis(if self.is_attached() { 1000 } else { 50 });
         let is_quiet = |log: &&mut Log| overdue || log.last_event.elapsed() >= INSPECT_EVERY;
+        let driver_threads = &self.logs.checker.driver_threads();
         for log in self.logs.open.iter_mut().filter(is_quiet) {
-            let Some(suspects) = log.checker.suspects() else { continue };
+            let Some(suspects) = self.logs.checker.suspects(log.number) else { continue };
             let at_deadline = || {
-                stall::blocked_on(log.pid, suspects.thread)
+                stall::blocked_on(log.pid, suspects.thread, driver_threads)
                     .filter(|(_, endless)| *endless && !suspects.awaits_gpu)
             };
             let stall = if overdue {
                 let retrying = suspects.retrying.map(Outcome::retrying);
                 retrying.or_else(|| at_deadline().map(|(what, _)| what))
             } else {
-                log.stall.sample(log.pid, &suspects, confirm)
+                log.stall.sample(log.pid, &suspects, driver_threads, confirm)
             };
             if let Some(blocked_on) = stall {
                 log.verdict = Some(Ending::Stalled {
@@ -164,7 +165,7 @@ impl Watch<'_> {
         }
         if overdue {
             let pid = self.logs.open.last().map_or(self.child.pid.as_raw() as u32, |log| log.pid);
-            let doing = stall::blocked_on(pid, pid)
+            let doing = stall::blocked_on(pid, pid, driver_threads)
                 .map_or("still running".into(), |(what, _)| format!("blocked on {what}"));
             self.stop(Outcome::TimedOut { doing });
         }

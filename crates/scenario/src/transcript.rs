@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 
 use cuexit_calls::fault::Fault;
-use cuexit_calls::{Call, Code, Enter, Event, Kind, Leave, Notice, Operand, Phase, Role, ThreadId};
-use cuexit_check::Rule;
+use cuexit_calls::{Code, Event, Kind, Notice, Operand, Phase};
+use cuexit_check::{FinishedCall, Rule, Stacks};
 use cuexit_lab::{Observer, Run};
 
 /// Lines past this are counted, not kept.
@@ -23,7 +23,6 @@ struct Process {
     names: HashMap<(Kind, u64), String>,
     /// The name for what the current step makes.
     naming: Option<String>,
-    open_calls: HashMap<ThreadId, Vec<(Call, Vec<String>)>>,
     /// A phase is shown only once something happens in it.
     unshown_phase: Option<Phase>,
 }
@@ -35,13 +34,15 @@ impl Observer for Transcript {
         }
         self.processes[process].event(event);
     }
+
+    fn call(&mut self, process: usize, call: &FinishedCall, _: &Stacks) {
+        self.processes[process].call(call);
+    }
 }
 
 impl Process {
     fn event(&mut self, event: &Event<'_>) {
         match event {
-            Event::Enter(enter) => self.enter(enter),
-            Event::Leave(leave) => self.leave(leave),
             Event::Phase { phase, .. } => self.unshown_phase = Some(*phase),
             Event::Notice { notice: Notice::Say, text } => {
                 self.naming = None;
@@ -71,25 +72,13 @@ impl Process {
         self.lines.push(line);
     }
 
-    fn enter(&mut self, enter: &Enter<'_>) {
-        let names = enter.operands.iter().filter_map(|operand| match *operand {
-            // The arena's chunks start where some buffer did, but are not that buffer.
-            Operand::Handle(Kind::Memory, _) if enter.call == Call::cuMemUnmap => None,
-            Operand::Handle(kind, value) => self.names.get(&(kind, value)),
-            Operand::Read(span) | Operand::Write(span) => {
-                self.names.get(&(Kind::Memory, span.start))
-            }
-            _ => None,
-        });
-        let names = names.cloned().collect();
-        self.open_calls.entry(enter.thread).or_default().push((enter.call, names));
-    }
-
-    fn leave(&mut self, leave: &Leave) {
-        let Some((call, names)) = self.open_calls.get_mut(&leave.thread).and_then(Vec::pop) else {
-            return;
-        };
-        if let Some(kind) = call.makes().filter(|_| leave.made != 0) {
+    fn call(&mut self, call: &FinishedCall) {
+        // The arena's chunks start where some buffer did, but are not that buffer.
+        let is_range =
+            matches!(call.inputs[..], [Operand::Handle(Kind::Memory, _), Operand::Bytes(_)]);
+        let named = call.inputs.iter().filter(|_| !is_range).filter_map(Operand::names);
+        let names: Vec<_> = named.filter_map(|named| self.names.get(&named)).cloned().collect();
+        if let Some((kind, handle)) = call.new_handle().filter(|_| !call.call.row().probe) {
             let name = match kind {
                 Kind::Function => names.first(),
                 Kind::Context | Kind::Module | Kind::Library | Kind::Stream | Kind::GraphExec => {
@@ -104,29 +93,22 @@ impl Process {
                 _ => None,
             };
             match name {
-                Some(name) => self.names.insert((kind.namespace(), leave.made), name.clone()),
+                Some(name) => self.names.insert((kind.namespace(), handle), name.clone()),
                 None if kind == Kind::Context => None,
-                None => self.names.remove(&(kind.namespace(), leave.made)),
+                None => self.names.remove(&(kind.namespace(), handle)),
             };
         }
-        let is_plumbing = matches!(call.role(), Role::Query | Role::Init | Role::Derive)
-            || matches!(
-                call,
-                Call::cuCtxSetCurrent | Call::cuCtxPushCurrent_v2 | Call::cuCtxPopCurrent_v2
-            );
-        // Whether work has finished yet is a matter of time.
-        let code = if leave.code == Code::NOT_READY { Code::SUCCESS } else { leave.code };
-        if !(is_plumbing && code.is_ok()) {
-            self.push(format!("  {}({}) -> {code}", call.name(), names.join(", ")));
-        }
+        let result = match call.code {
+            None => "never returned".into(),
+            // Whether work has finished yet is a matter of time.
+            Some(Code::SUCCESS | Code::NOT_READY) if call.call.row().plumbing => return,
+            Some(Code::SUCCESS | Code::NOT_READY) => Code::SUCCESS.to_string(),
+            Some(_) => call.call.api().describe(call.status),
+        };
+        self.push(format!("  {}({}) -> {result}", call.name(), names.join(", ")));
     }
 
     fn finish(mut self) -> Vec<String> {
-        let mut open: Vec<_> = self.open_calls.drain().flat_map(|(_, calls)| calls).collect();
-        open.sort_by_key(|(call, _)| *call as u16);
-        for (call, names) in open {
-            self.push(format!("  {}({}) -> never returned", call.name(), names.join(", ")));
-        }
         self.lines
             .extend((self.left_out > 0).then(|| format!("... and {} more lines", self.left_out)));
         self.lines

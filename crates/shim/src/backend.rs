@@ -1,64 +1,95 @@
 //! Where calls go: the real driver or the simulator.
 
-use std::ffi::{CStr, CString};
+use std::ffi::{CString, c_void};
 use std::os::unix::ffi::OsStringExt;
 use std::sync::OnceLock;
 
-use cuexit_calls::settings::DRIVER_VAR;
-use cuexit_calls::{Call, Code, Notice};
+use cuexit_calls::settings::{DRIVER_VAR, SIM_VAR, SimSettings};
+use cuexit_calls::{Call, Code, Current, Notice, Words, apis};
 use cuexit_sim::Answer;
 
-use crate::exports::{LOOKED_UP_STUBS, Words, call_address};
-use crate::process;
+use crate::forward::NO_FLOATS;
+use crate::guard::guarded;
+use crate::stack::objects::Objects;
+use crate::x86_64::{Floats, call_address};
+use crate::{process, symbols};
 
 pub enum Backend {
-    /// The address of each call, or 0 where this driver lacks it.
+    /// The address of each call by `Call::index`, or 0 where this driver lacks it.
     Driver(Box<[usize]>),
     Simulator,
 }
 
+static BACKEND: OnceLock<Backend> = OnceLock::new();
+
+#[inline(always)]
 pub fn get() -> &'static Backend {
-    static BACKEND: OnceLock<Backend> = OnceLock::new();
-    BACKEND.get_or_init(|| match std::env::var_os(DRIVER_VAR).filter(|path| !path.is_empty()) {
-        Some(path) => Backend::Driver(load(&CString::new(path.into_vec()).unwrap_or_default())),
-        None => Backend::Simulator,
+    BACKEND.get_or_init(|| match is_real() {
+        true => Backend::Driver(guarded(load).unwrap_or_default()),
+        false => Backend::Simulator,
     })
+}
+
+fn driver_path() -> Option<CString> {
+    CString::new(std::env::var_os(DRIVER_VAR)?.into_vec()).ok().filter(|path| !path.is_empty())
 }
 
 /// Known without loading the driver.
 pub fn is_real() -> bool {
-    std::env::var_os(DRIVER_VAR).is_some_and(|path| !path.is_empty())
+    driver_path().is_some()
 }
 
-fn load(path: &CStr) -> Box<[usize]> {
+/// None on the simulator, or if the driver does not load.
+pub fn open_driver() -> Option<*mut c_void> {
+    let path = driver_path()?;
     // SAFETY: this is the library that the program would have loaded itself.
     let library = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_LOCAL) };
-    if library.is_null() {
-        process::get().notice(Notice::CannotJudge, format!("the driver {path:?} did not load"));
-    }
-    let address = |call: &Call| match CString::new(call.symbol()) {
-        Ok(symbol) if !library.is_null() => {
-            // SAFETY: a live library handle and a C string.
-            (unsafe { libc::dlsym(library, symbol.as_ptr()) }) as usize
-        }
-        _ => 0,
+    (!library.is_null()).then_some(library)
+}
+
+fn address_of(library: *mut c_void, call: Call) -> usize {
+    CString::new(call.symbol()).map_or(0, |symbol| symbols::find(library, &symbol))
+}
+
+fn load() -> Box<[usize]> {
+    let Some(library) = open_driver() else {
+        let why = format!("the driver {:?} did not load", driver_path().unwrap_or_default());
+        process::get().notice(Notice::CannotJudge, why);
+        return Box::default();
     };
-    let addresses = Call::ALL[..LOOKED_UP_STUBS.len()].iter().map(address).collect();
-    // SAFETY: only clears the error of a missing symbol, which the program must not find.
-    unsafe { libc::dlerror() };
-    addresses
+    Call::of(&apis::driver::API).map(|call| address_of(library, call)).collect()
+}
+
+/// Whether the driver exports a call. A driver that does not load is reported when it is called.
+pub fn has(call: Call) -> bool {
+    if is_real() {
+        return open_driver().is_none_or(|library| address_of(library, call) != 0);
+    }
+    let settings = std::env::var(SIM_VAR).unwrap_or_default().parse::<SimSettings>();
+    cuexit_sim::has_call(call, settings.unwrap_or_default().cuda.to_driver())
+}
+
+/// Whether this is code of the driver. The simulator's is in the shim.
+pub fn holds(address: u64) -> bool {
+    let in_driver = |addresses: &[usize]| {
+        let init = addresses.get(Call::cuInit.index());
+        let driver = init.and_then(|init| Objects::Locked.containing(*init as u64));
+        driver.is_some_and(|driver| driver.span.contains(address))
+    };
+    matches!(BACKEND.get(), Some(Backend::Driver(addresses)) if in_driver(addresses))
+        || crate::stack::objects::is_in_shim(address)
 }
 
 impl Backend {
     /// # Safety
     /// The arguments must be valid for `call`.
     #[inline(always)]
-    pub unsafe fn forward(&self, call: Call, words: &Words, floats: [f64; 2]) -> Code {
+    pub unsafe fn forward(&self, call: Call, words: &Words, floats: &Floats) -> Code {
         match self {
-            Backend::Driver(addresses) => match addresses[call as usize] {
-                0 => Code::NOT_FOUND,
+            Backend::Driver(addresses) => match addresses.get(call.index()) {
+                None | Some(0) => Code::NOT_FOUND,
                 // SAFETY: the caller's promise.
-                address => Code(unsafe { call_address(address, words, floats) }),
+                Some(address) => Code(unsafe { call_address(*address, words, floats) } as u32),
             },
             // SAFETY: the caller's promise.
             Backend::Simulator => unsafe { simulate(call, words) },
@@ -75,7 +106,7 @@ impl Backend {
         // SAFETY: the caller's promise.
         unsafe {
             match self {
-                Backend::Driver(_) => self.forward(call, &words, [0.0; 2]),
+                Backend::Driver(_) => self.forward(call, &words, NO_FLOATS),
                 Backend::Simulator => match cuexit_sim::call(call, &words) {
                     Answer::Code(code) => code,
                     _ => Code::NOT_SUPPORTED,
@@ -86,11 +117,11 @@ impl Backend {
 
     /// Asked of the driver each time, since NVIDIA's libraries also switch contexts privately.
     #[inline(always)]
-    pub fn current_context(&self) -> u64 {
+    pub fn current_context(&self) -> Current {
         let mut context = 0u64;
         // SAFETY: the call takes one pointer to a handle.
         unsafe { self.ask(Call::cuCtxGetCurrent, [&raw mut context as u64]) };
-        context
+        if context == 0 { Current::None } else { Current::Context(context) }
     }
 }
 
@@ -100,9 +131,10 @@ pub fn not_modelled(what: &str) -> Code {
     Code::NOT_SUPPORTED
 }
 
+#[inline(never)]
 unsafe fn simulate(call: Call, words: &Words) -> Code {
     // SAFETY: the caller's promise.
-    match process::guarded(|| unsafe { cuexit_sim::call(call, words) }) {
+    match guarded(|| unsafe { cuexit_sim::call(call, words) }) {
         Some(Answer::Code(code)) => code,
         Some(Answer::KernelSkipped) => {
             process::get().notice(Notice::KernelSkipped, String::new());

@@ -1,83 +1,69 @@
-//! Wraps host callbacks, to see when they run and what they call.
+//! Wraps host callbacks that are queued on a stream, to see when they run. One that goes into a
+//! graph is left alone, since the program can read it back.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cuexit_calls::{Arg, Call, Code, Event, Kind, Operand};
+use cuexit_calls::{Arg, Code, Event, Kind, Operand};
 
-use crate::exports::call_address;
-use crate::intercept::Forward;
-use crate::operands::Operands;
+use crate::forward::{Forward, NO_FLOATS};
+use crate::x86_64::call_address;
 use crate::{captures, process, thread};
 
 struct Wrapped {
     function: usize,
     data: u64,
     token: u64,
-    /// A graph may run it any number of times, so it is never freed.
-    in_graph: bool,
 }
 
 #[inline(always)]
-pub fn wrap(forward: &mut Forward, operands: &mut Operands) {
-    match forward.call.args() {
-        [_, Arg::HostFn, Arg::UserData] => {
-            replace(forward, operands, (1, 2), host_fn as *const () as u64)
-        }
-        [_, Arg::StreamFn, Arg::UserData] => {
-            replace(forward, operands, (1, 2), stream_fn as *const () as u64)
-        }
-        [_, Arg::UserData, Arg::HostFn] => {
-            replace(forward, operands, (2, 1), host_fn as *const () as u64)
-        }
+pub fn wrap(forward: &mut Forward<'_>, inputs: &mut Vec<Operand>) {
+    match forward.call.row().args {
+        [_, Arg::HostFn] => replace(forward, inputs, host_fn as *const () as u64),
+        [_, Arg::StreamFn] => replace(forward, inputs, stream_fn as *const () as u64),
         _ => {}
     }
 }
 
-fn replace(
-    forward: &mut Forward,
-    operands: &mut Operands,
-    (function, data): (usize, usize),
-    wrapper: u64,
-) {
+fn replace(forward: &mut Forward<'_>, inputs: &mut Vec<Operand>, wrapper: u64) {
     static NEXT_TOKEN: AtomicU64 = AtomicU64::new(1);
-    if forward.words[function] == 0 {
-        return;
+    let [_, function, data, ..] = &mut forward.words;
+    let [Operand::Handle(Kind::Stream, stream)] = inputs[..] else { return };
+    if *function == 0 || captures::status(stream) != 0 {
+        return inputs.push(Operand::Signals);
     }
     let token = NEXT_TOKEN.fetch_add(1, Ordering::Relaxed);
-    let in_graph = forward.call.first_in_row() == Call::cuLaunchHostFunc
-        && matches!(operands[..], [Operand::Handle(Kind::Stream, stream)] if captures::status(stream) != 0);
-    let wrapped = Wrapped {
-        function: forward.words[function] as usize,
-        data: forward.words[data],
-        token,
-        in_graph,
-    };
-    forward.words[function] = wrapper;
-    forward.words[data] = Box::into_raw(Box::new(wrapped)) as u64;
-    operands.push(Operand::Callback(token));
+    let wrapped = Box::new(Wrapped { function: *function as usize, data: *data, token });
+    (*function, *data) = (wrapper, Box::into_raw(wrapped) as u64);
+    inputs.push(Operand::Callback(token));
 }
 
+/// What an injected fault has done to the context that the callback was queued in.
+fn poison() -> Option<Code> {
+    process::existing()?.faults.as_ref()?.poison()
+}
+
+/// The driver does not call a `CUhostFn` once its context has faulted.
 unsafe extern "C-unwind" fn host_fn(wrapped: *mut Wrapped) {
     // SAFETY: the driver passes back the pointer that `replace` gave it.
-    unsafe { run(wrapped, |data| [data, 0, 0]) }
+    unsafe { run(wrapped, |data| poison().is_none().then_some([data, 0, 0])) }
 }
 
 unsafe extern "C-unwind" fn stream_fn(stream: u64, status: Code, wrapped: *mut Wrapped) {
     // SAFETY: as in `host_fn`.
-    unsafe { run(wrapped, |data| [stream, status.0.into(), data]) }
+    unsafe { run(wrapped, |data| Some([stream, poison().unwrap_or(status).0.into(), data])) }
 }
 
-unsafe fn run(wrapped: *mut Wrapped, arguments: impl FnOnce(u64) -> [u64; 3]) {
-    // SAFETY: outside a graph the driver runs a callback once, so this is the box's last use.
-    let Wrapped { function, data, token, .. } =
-        unsafe { if (*wrapped).in_graph { wrapped.read() } else { *Box::from_raw(wrapped) } };
+unsafe fn run(wrapped: *mut Wrapped, arguments: impl FnOnce(u64) -> Option<[u64; 3]>) {
+    // SAFETY: the driver runs a queued callback once, so this is the box's last use.
+    let Wrapped { function, data, token } = unsafe { *Box::from_raw(wrapped) };
     if let Some(process) = process::existing() {
         process.log(&Event::Callback { token });
     }
+    let Some(arguments) = arguments(data) else { return };
     let mut words = [0; 16];
-    words[..3].copy_from_slice(&arguments(data));
-    let was_in_callback = thread::set_in_callback(true);
+    words[..3].copy_from_slice(&arguments);
+    let was_in_callback = thread::local().in_callback.replace(true);
     // SAFETY: the program's own function, with the arguments that it asked for.
-    unsafe { call_address(function, &words, [0.0; 2]) };
-    thread::set_in_callback(was_in_callback);
+    unsafe { call_address(function, &words, NO_FLOATS) };
+    thread::local().in_callback.set(was_in_callback);
 }

@@ -1,12 +1,13 @@
 //! Asks the driver whether a release broke a stream capture, which its result need not show.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-use cuexit_calls::{Arg, Call, Code, Kind, PER_THREAD_STREAM, Role};
+use cuexit_calls::{Action, Arg, Call, Code, Kind, PER_THREAD_STREAM};
 
-use crate::backend;
-use crate::intercept::Forward;
+use crate::forward::Forward;
+use crate::open_call::OpenCall;
+use crate::{backend, guard};
 
 const ACTIVE: u32 = 1;
 const INVALIDATED: u32 = 2;
@@ -28,15 +29,18 @@ pub fn status(stream: u64) -> u32 {
 
 impl Captures {
     fn streams(&self) -> MutexGuard<'_, Vec<u64>> {
-        self.streams.lock().unwrap_or_else(PoisonError::into_inner)
+        guard::lock(&self.streams)
     }
 
-    pub fn begin_or_end(&self, forward: &Forward) -> Code {
-        let (code, stream) = (forward.run(), forward.words[0]);
+    pub fn begin_or_end(&self, call: &mut OpenCall<'_>) -> Code {
+        let (code, stream) = (call.run(), call.forward.words[0]);
         let mut streams = self.streams();
         streams.retain(|it| *it != stream);
         // Another thread's default stream has no name that could be asked about.
-        if forward.call.role() == Role::BeginCapture && code.is_ok() && stream > PER_THREAD_STREAM {
+        if call.forward.call.action() == Action::BeginCapture
+            && code.is_ok()
+            && stream > PER_THREAD_STREAM
+        {
             streams.push(stream);
         }
         self.any.store(!streams.is_empty(), Ordering::Relaxed);
@@ -44,15 +48,16 @@ impl Captures {
     }
 
     /// The captures that are intact so far.
-    pub fn before_release(&self, forward: &Forward) -> Vec<u64> {
+    #[inline(always)]
+    pub fn before_release(&self, forward: &Forward<'_>) -> Vec<u64> {
         if !self.any.load(Ordering::Relaxed) {
             return Vec::new();
         }
         let mut streams = self.streams();
-        match forward.call.args() {
+        match forward.call.row().args {
             [Arg::Use(Kind::Stream)] => streams.retain(|it| *it != forward.words[0]),
             // The streams may die with the context.
-            [Arg::Use(Kind::Context) | Arg::Number] => streams.clear(),
+            [Arg::Use(Kind::Context | Kind::GreenContext) | Arg::Number] => streams.clear(),
             _ => {}
         }
         streams.iter().copied().filter(|stream| status(*stream) == ACTIVE).collect()

@@ -4,16 +4,19 @@
 //! the driver hands out a value that was still held at its context's death, the shim keeps that
 //! resource for itself and asks again.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-use cuexit_calls::{Arg, Call, Code, Effects, Event, Kind, Operand, Role};
+use cuexit_calls::{Action, Arg, Call, Code, Current, Effects, Event, Kind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::intercept::Forward;
-use crate::process::Process;
-use crate::{backend, kernel_params, operands};
+use crate::forward::Forward;
+use crate::guard::lock;
+use crate::open_call::OpenCall;
+use crate::{backend, kernel_params};
 
-const MAX_STALE: usize = 1 << 16;
+/// Values are spread over this many locks, so that threads seldom meet.
+const SHARDS: usize = 32;
+const MAX_STALE_IN_SHARD: usize = 1 << 12;
 const MAX_SET_ASIDE: usize = 1024;
 const MAX_SET_ASIDE_BYTES: u64 = 256 << 20;
 
@@ -21,23 +24,19 @@ type Value = (Kind, u64);
 
 #[derive(Default)]
 pub struct Contexts {
-    values: Mutex<Values>,
+    shards: [Mutex<Shard>; SHARDS],
+    /// The context and size of each resource that the shim keeps.
+    set_aside: Mutex<Vec<(u64, u64)>>,
     /// The primary context of each device. Held until a retain or release is logged, so that the
     /// log has births and deaths in their true order.
     primaries: Mutex<FxHashMap<u32, u64>>,
 }
 
 #[derive(Default)]
-struct Values {
+struct Shard {
     /// The context of each value that the program holds.
     held: FxHashMap<Value, u64>,
     stale: FxHashSet<Value>,
-    /// The context and size of each resource that the shim keeps.
-    set_aside: Vec<(u64, u64)>,
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn primary_is_active(device: u32) -> bool {
@@ -48,98 +47,95 @@ pub fn primary_is_active(device: u32) -> bool {
     active != 0
 }
 
-impl Values {
-    fn has_room_for(&self, bytes: u64) -> bool {
-        let used: u64 = self.set_aside.iter().map(|(_, bytes)| bytes).sum();
-        self.set_aside.len() < MAX_SET_ASIDE && used.saturating_add(bytes) <= MAX_SET_ASIDE_BYTES
+impl Contexts {
+    fn shard(&self, value: u64) -> MutexGuard<'_, Shard> {
+        lock(&self.shards[(value.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize % SHARDS])
     }
 
-    fn context_died(&mut self, context: u64) {
-        let room = MAX_STALE.saturating_sub(self.stale.len());
-        let orphans: Vec<_> = self.held.extract_if(|_, owner| *owner == context).collect();
-        self.stale.extend(orphans.into_iter().map(|(value, _)| value).take(room));
-        self.set_aside.retain(|(owner, _)| *owner != context);
+    fn has_room_for(&self, bytes: u64) -> bool {
+        let set_aside = lock(&self.set_aside);
+        let used: u64 = set_aside.iter().map(|(_, bytes)| bytes).sum();
+        set_aside.len() < MAX_SET_ASIDE && used.saturating_add(bytes) <= MAX_SET_ASIDE_BYTES
+    }
+
+    fn context_died(&self, context: u64) {
+        for shard in &self.shards {
+            let Shard { held, stale } = &mut *lock(shard);
+            for (orphan, _) in held.extract_if(|_, owner| *owner == context) {
+                stale.extend((stale.len() < MAX_STALE_IN_SHARD).then_some(orphan));
+            }
+        }
+        lock(&self.set_aside).retain(|(owner, _)| *owner != context);
         kernel_params::forget_layouts();
     }
-}
 
-impl Contexts {
-    pub fn create(
-        &self,
-        process: &Process,
-        forward: &Forward,
-        context: u64,
-        operands: &[Operand],
-    ) -> Code {
-        let code = forward.run();
-        let kind = match forward.call.args() {
-            [Arg::New(kind), ..] if code.is_ok() && kind.dies_with_context() => *kind,
-            _ => return code,
-        };
-        let bytes = if let [Operand::Bytes(bytes)] = operands { *bytes } else { 0 };
-        loop {
-            let value = (kind.namespace(), operands::made(forward));
-            let mut values = lock(&self.values);
-            // Opening the same import again would give the same address.
-            if values.stale.contains(&value)
-                && kind != Kind::ImportedMemory
-                && values.has_room_for(bytes)
+    #[inline(always)]
+    pub fn create(&self, call: &mut OpenCall<'_>) -> Code {
+        let code = call.run();
+        while let Some((kind, handle)) = call.handed_out().filter(|(kind, _)| kind.is_kept_apart())
+            && let Current::Context(context) = call.context
+        {
+            let (value, bytes) = ((kind.namespace(), handle), call.bytes().unwrap_or(0));
+            let mut shard = self.shard(handle);
+            // Importing the same thing again may give the same value.
+            if shard.stale.contains(&value)
+                && !call.forward.call.row().imports
+                && self.has_room_for(bytes)
             {
-                drop(values);
-                if forward.run().is_ok() {
-                    lock(&self.values).set_aside.push((context, bytes));
-                    process.log(&Event::SetAside { kind, value: value.1 });
+                drop(shard);
+                if call.run().is_ok() {
+                    lock(&self.set_aside).push((context, bytes));
+                    call.thread.process.log(&Event::SetAside { kind, value: handle });
                     continue;
                 }
                 // SAFETY: the first attempt wrote this very value through this pointer.
-                unsafe { (forward.words[0] as *mut u64).write_unaligned(value.1) };
-                values = lock(&self.values);
+                unsafe { (call.forward.words[0] as *mut u64).write_unaligned(handle) };
+                shard = self.shard(handle);
             }
-            values.stale.remove(&value);
-            values.held.insert(value, context);
-            return code;
+            shard.stale.remove(&value);
+            shard.held.insert(value, context);
+            break;
         }
+        code
     }
 
-    pub fn retain_primary(
-        &self,
-        forward: &Forward,
-        leave: impl FnOnce(Code, Effects) -> Code,
-    ) -> Code {
-        let (mut primaries, device) = (lock(&self.primaries), forward.words[1] as u32);
+    pub fn retain_primary(&self, call: &mut OpenCall<'_>) -> Code {
+        let (mut primaries, device) = (lock(&self.primaries), call.forward.words[1] as u32);
         let was_active = primary_is_active(device);
-        let code = forward.run();
-        if code.is_ok() {
-            primaries.insert(device, operands::made(forward));
-        }
-        leave(code, Effects { context_born: code.is_ok() && !was_active, ..Effects::default() })
+        let code = call.run();
+        primaries.extend(call.handed_out().map(|(_, context)| (device, context)));
+        call.leave(
+            code,
+            Effects { context_born: code.is_ok() && !was_active, ..Effects::default() },
+        )
     }
 
-    pub fn release(&self, forward: &Forward, leave: impl FnOnce(Code, Effects) -> Code) -> Code {
-        let (call, word) = (forward.call, forward.words[0]);
-        if call.role() != Role::Release {
+    /// `leave` logs the result, and whether a context died of it.
+    #[inline(always)]
+    pub fn release(&self, forward: &Forward<'_>, leave: impl FnOnce(Code, bool) -> Code) -> Code {
+        let (row, word) = (forward.call.row(), forward.words[0]);
+        if row.action != Action::Release {
             let (primaries, device) = (lock(&self.primaries), word as u32);
             let was_active = primary_is_active(device);
             let code = forward.run();
             let context_died = code.is_ok() && was_active && !primary_is_active(device);
             if let Some(context) = primaries.get(&device).filter(|_| context_died) {
-                lock(&self.values).context_died(*context);
+                self.context_died(*context);
             }
-            return leave(code, Effects { context_died, ..Effects::default() });
+            return leave(code, context_died);
         }
-        let Some(&Arg::Use(kind)) = call.args().first() else {
-            return leave(forward.run(), Effects::default());
-        };
-        if kind.dies_with_context() {
-            lock(&self.values).held.remove(&(kind, word));
+        let Some(&Arg::Use(kind)) = row.args.first() else { return leave(forward.run(), false) };
+        if kind.is_kept_apart() {
+            self.shard(word).held.remove(&(kind, word));
         }
         let code = forward.run();
-        let context_died = kind == Kind::Context && code.is_ok();
+        let context_died = kind == Kind::Context && code.is_ok() && !row.counted;
         if context_died {
-            lock(&self.values).context_died(word);
-        } else if matches!(kind, Kind::Module | Kind::Library) {
+            self.context_died(word);
+        } else if matches!(kind, Kind::Module | Kind::Library | Kind::Context | Kind::GreenContext)
+        {
             kernel_params::forget_layouts();
         }
-        leave(code, Effects { context_died, ..Effects::default() })
+        leave(code, context_died)
     }
 }

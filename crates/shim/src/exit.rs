@@ -1,15 +1,15 @@
 //! The phases of exit, marked by exit handlers that sit between the program's own.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use cuexit_calls::{Code, Event, Phase};
+use cuexit_calls::{Code, Event, Origin, Phase, ThreadId};
 
-use crate::intercept::Forward;
-use crate::process::{self, Process, guarded};
-use crate::thread::{self, Thread};
-use crate::{cudart, signals};
+use crate::forward::Forward;
+use crate::guard::{guarded, lock};
+use crate::process::{self, Process};
+use crate::{library, signals, thread};
 
 /// How recently a thread must have called for shutdown to be held, and for how long it is held.
 const HOLD_MILLIS: u32 = 100;
@@ -38,7 +38,7 @@ fn advance(phase: Phase) {
 
 pub fn log_phase(process: &Process) {
     if phase() != Phase::Running {
-        cudart::watch();
+        library::watch();
         signals::watch_all();
         process
             .log(&Event::Phase { thread: EXITING_THREAD.load(Ordering::Relaxed), phase: phase() });
@@ -47,9 +47,14 @@ pub fn log_phase(process: &Process) {
 
 #[inline(always)]
 pub fn notice_python_finalizing(process: &Process) {
-    if phase() == Phase::Running && process.stacks.python_is_finalizing() {
-        advance(Phase::Interpreter);
+    if python_began_finalizing(process) {
+        guarded(|| advance(Phase::Interpreter));
     }
+}
+
+#[inline(always)]
+pub fn python_began_finalizing(process: &Process) -> bool {
+    phase() == Phase::Running && process.stacks.python_is_finalizing()
 }
 
 /// `main` has returned, or `exit` was called.
@@ -62,7 +67,7 @@ pub fn begin(status: i32) {
     }
     if phase() < Phase::ThreadLocals {
         guarded(|| advance(Phase::ThreadLocals));
-        cudart::watch();
+        library::watch();
         // SAFETY: a plain function. The last handler registered is the first to run.
         unsafe { libc::atexit(handlers_begin) };
     }
@@ -70,7 +75,7 @@ pub fn begin(status: i32) {
 
 /// The driver registers its shutdown inside the first `cuInit`. Handlers registered just before
 /// and just after it run just after and just before that shutdown.
-pub fn around_init(forward: &Forward) -> Code {
+pub fn around_init(forward: &Forward<'_>) -> Code {
     extern "C" fn driver_gone() {
         guarded(|| advance(Phase::DriverGone));
     }
@@ -86,7 +91,7 @@ pub fn around_init(forward: &Forward) -> Code {
     if process::has_cuda() {
         return forward.run();
     }
-    let mut marked = MARKED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut marked = lock(&MARKED);
     if std::mem::replace(&mut marked, true) {
         return forward.run();
     }
@@ -104,10 +109,10 @@ pub fn around_init(forward: &Forward) -> Code {
 }
 
 #[inline(always)]
-pub fn count_late_call(thread: Thread) {
+pub fn count_late_call(thread: ThreadId, origin: Origin) {
     if phase() >= Phase::ThreadLocals
-        && !thread.in_callback
-        && thread.id != EXITING_THREAD.load(Ordering::Relaxed)
+        && !origin.callback
+        && thread != EXITING_THREAD.load(Ordering::Relaxed)
     {
         LATE_CALLS.fetch_add(1, Ordering::Relaxed);
     }
@@ -116,7 +121,8 @@ pub fn count_late_call(thread: Thread) {
 /// Exit is usually too quick for a polling thread to be caught in it.
 fn hold_for_busy_threads() {
     let Some(process) = process::existing() else { return };
-    let (busy, calls) = (thread::recent_callers(HOLD_MILLIS), LATE_CALLS.load(Ordering::Relaxed));
+    let (busy, calls) =
+        (process.threads.recent_callers(HOLD_MILLIS), LATE_CALLS.load(Ordering::Relaxed));
     let deadline = Instant::now() + Duration::from_millis(HOLD_MILLIS.into());
     while busy.iter().any(|thread| thread::is_alive(process, *thread))
         && LATE_CALLS.load(Ordering::Relaxed) == calls

@@ -1,188 +1,88 @@
-//! The path of one call through the shim: record, inject, forward, record.
+//! The path of one call through the shim: log, inject, forward, log.
 
 use cuexit_calls::settings::STAND_IN_TAG;
-use cuexit_calls::{Call, Code, Effects, Enter, Event, Leave, Origin, Phase, Role};
+use cuexit_calls::{Action, Call, Code, Effects, Phase};
 
-use crate::cudart::stand_in;
-use crate::exports::{Frame, LOOKED_UP, Words, call_address};
-use crate::faults::Attempt;
-use crate::operands::{self, Operands};
-use crate::process::{self, Process, guarded};
-use crate::stack::Depth;
-use crate::{backend, callbacks, cudart, exit, lookup, thread};
+use crate::exports::LOOKED_UP;
+use crate::forward::{Destination, Forward};
+use crate::guard::guarded;
+use crate::open_call::OpenCall;
+use crate::x86_64::Frame;
+use crate::{exit, library, lookup, signals, thread};
 
-/// A call on its way.
-pub struct Forward {
-    pub call: Call,
-    pub words: Words,
-    floats: [f64; 2],
-    pub to: Destination,
-}
-
-#[derive(Clone, Copy)]
-pub enum Destination {
-    Driver,
-    /// The cudart function that a hook displaced.
-    Hooked(usize),
-    StandIn {
-        major: u8,
-    },
-}
-
-impl Forward {
-    pub fn to_driver(call: Call, words: Words) -> Forward {
-        Forward { call, words, floats: [0.0; 2], to: Destination::Driver }
-    }
-
-    #[inline(always)]
-    pub fn run(&self) -> Code {
-        // SAFETY: these are the program's own arguments for this very call.
-        unsafe {
-            match self.to {
-                Destination::Driver => backend::get().forward(self.call, &self.words, self.floats),
-                Destination::Hooked(address) => {
-                    Code(call_address(address, &self.words, self.floats))
-                }
-                Destination::StandIn { major } => Code(stand_in::serve(self, major) as u32),
-            }
-        }
-    }
-}
-
-/// May unwind only for `pthread_cancel` inside the driver: the shim's own work is `guarded`.
+/// May unwind only for `pthread_cancel` inside the driver.
 pub unsafe extern "C-unwind" fn intercept(frame: &Frame, tag: u32, extra: usize) -> u64 {
-    let Some(call) = Call::from_index(tag as u16 as usize) else { return Code::UNKNOWN.0.into() };
-    let to = match call.is_runtime_api() {
-        false => Destination::Driver,
-        true if tag & STAND_IN_TAG != 0 => Destination::StandIn { major: extra as u8 },
-        true => Destination::Hooked(extra),
+    let Some(call) = Call::from_id(tag as u16) else { return Code::UNKNOWN.0.into() };
+    let to = match call.is_drivers() {
+        true => Destination::Driver,
+        false if tag & STAND_IN_TAG != 0 => Destination::StandIn { major: extra as u8 },
+        false => Destination::Hooked(extra),
     };
-    let forward = &mut Forward { call, words: frame.words(), floats: frame.floats(), to };
-    match to {
-        Destination::Driver if call.role() == Role::Lookup => {
-            guarded(|| lookup::serve(forward, frame.return_address))
-                .unwrap_or(Code::UNKNOWN)
-                .0
-                .into()
+    let forward = &mut Forward { call, words: frame.words(call), floats: &frame.floats, to };
+    let code = match to {
+        Destination::Driver if call.action() == Action::Lookup => {
+            guarded(|| lookup::serve(forward, frame.return_address)).unwrap_or(Code::UNKNOWN)
         }
-        Destination::Driver => dispatch(
-            forward,
-            Some(frame),
-            tag & LOOKED_UP != 0 && cudart::holds(frame.return_address),
-        )
-        .0
-        .into(),
-        _ => cudart::serve(forward, frame),
-    }
+        Destination::Driver => {
+            let by_cudart = tag & LOOKED_UP != 0 && library::holds_cudart(frame.return_address);
+            dispatch(forward, Some(frame), by_cudart)
+        }
+        _ => return library::serve(forward, frame),
+    };
+    code.0.into()
 }
 
 /// `frame` is that of the program's call, where there is one.
-pub fn dispatch(forward: &mut Forward, frame: Option<&Frame>, by_cudart: bool) -> Code {
-    let call = forward.call;
-    let Some((process, thread)) = guarded(|| {
-        let process = process::get();
-        (process, thread::begin_call(process))
-    }) else {
-        return forward.run();
-    };
+pub fn dispatch(forward: &mut Forward<'_>, frame: Option<&Frame>, by_cudart: bool) -> Code {
+    let Some(thread) = thread::begin_call() else { return forward.run() };
+    let (faults, row) = (&thread.process.faults, forward.call.row());
 
     // Frameworks make such queries by the million, and one that succeeds before exit says nothing.
-    let routine = call.role() == Role::Query && call.args().is_empty() && process.faults.is_none();
-    let answered = (routine && exit::phase() < Phase::ThreadLocals && !thread.in_callback)
-        .then(|| forward.run());
-    if answered == Some(Code::SUCCESS) {
+    let is_routine = row.action == Action::Query
+        && row.is_unread()
+        && faults.is_none()
+        && exit::phase() < Phase::ThreadLocals
+        && !thread::local().in_callback.get();
+    let mut answer = is_routine.then(|| forward.run());
+    if answer == Some(Code::SUCCESS) {
         return Code::SUCCESS;
     }
 
-    let mut operands = Operands::new();
-    let context = guarded(|| {
-        exit::notice_python_finalizing(process);
-        let context = backend::get().current_context();
-        operands::read(forward, &mut operands);
-        callbacks::wrap(forward, &mut operands);
-        let origin = Origin { cudart: by_cudart, callback: thread.in_callback };
-        let stack =
-            frame.map_or(0, |frame| process.stacks.capture_call(process, frame, depth(call)));
-        process.log(&Event::Enter(Enter {
-            thread: thread.id,
-            call,
-            origin,
-            stack,
-            context,
-            operands: &operands,
-        }));
-        exit::count_late_call(thread);
-        context
-    })
-    .unwrap_or(0);
-
-    let forward = &*forward;
-    let leave = |code: Code, effects| {
-        let made = if code.is_ok() { operands::made(forward) } else { 0 };
-        process.log(&Event::Leave(Leave { thread: thread.id, code, made, effects }));
-        code
+    let call = &mut OpenCall::enter(thread, forward, frame, by_cudart);
+    if let Some(faults) = faults {
+        answer = guarded(|| faults.before(call)).flatten();
+    }
+    let status = match answer {
+        Some(status) => call.leave(status, Effects::default()),
+        None => run_and_track(call),
     };
-    let run = || run_and_track(process, forward, context, &operands, leave);
-    match (answered, &process.faults) {
-        (Some(code), _) => leave(code, Effects::default()),
-        (None, None) => run(),
-        (None, Some(faults)) => {
-            let attempt = Attempt { forward, thread, by_cudart, context, operands: &operands };
-            let injected = guarded(|| faults.before(process, &attempt)).flatten();
-            let code = injected.map_or_else(run, |code| leave(code, Effects::default()));
-            guarded(|| faults.after(&attempt, code));
-            code
-        }
+    if let Some(faults) = faults {
+        guarded(|| faults.after(call, status));
     }
+    status
 }
 
-/// Forwards a call, with what the shim must do around calls of its role.
+/// Makes a call and logs its end, with what the shim must do around calls of its action.
 #[inline(always)]
-fn run_and_track(
-    process: &Process,
-    forward: &Forward,
-    context: u64,
-    operands: &Operands,
-    leave: impl FnOnce(Code, Effects) -> Code,
-) -> Code {
-    let role = forward.call.role();
-    let tracked = role.is_release()
-        || matches!(
-            role,
-            Role::Init | Role::Create | Role::RetainPrimary | Role::BeginCapture | Role::EndCapture
-        );
-    if !tracked || forward.call.is_runtime_api() {
-        return leave(forward.run(), Effects::default());
-    }
-    guarded(|| match role {
-        Role::Init => leave(exit::around_init(forward), Effects::default()),
-        Role::Create => {
-            leave(process.contexts.create(process, forward, context, operands), Effects::default())
-        }
-        Role::RetainPrimary => process.contexts.retain_primary(forward, leave),
-        Role::BeginCapture | Role::EndCapture => {
-            leave(process.captures.begin_or_end(forward), Effects::default())
-        }
-        _ => {
-            let captures = process.captures.before_release(forward);
-            process.contexts.release(forward, |code, effects| {
-                if !code.is_ok() {
-                    crate::signals::watch_all();
+fn run_and_track(call: &mut OpenCall<'_>) -> Code {
+    let (process, forward) = (call.thread.process, call.forward);
+    let status = match if forward.call.is_drivers() { forward.call.action() } else { Action::Other }
+    {
+        Action::Init => exit::around_init(forward),
+        Action::Create => process.contexts.create(call),
+        Action::RetainPrimary => return process.contexts.retain_primary(call),
+        Action::BeginCapture | Action::EndCapture => process.captures.begin_or_end(call),
+        action if action.is_release() => {
+            let intact = process.captures.before_release(forward);
+            return process.contexts.release(forward, |status, context_died| {
+                if !status.is_ok() {
+                    signals::watch_all();
                 }
-                leave(
-                    code,
-                    Effects { broke_capture: process.captures.any_broken(&captures), ..effects },
-                )
-            })
+                let broke_capture = process.captures.any_broken(&intact);
+                call.leave(status, Effects { context_died, broke_capture, context_born: false })
+            });
         }
-    })
-    .unwrap_or(Code::UNKNOWN)
-}
-
-fn depth(call: Call) -> Depth {
-    let frequent = matches!(
-        call.role(),
-        Role::Queue | Role::RecordEvent | Role::WaitEvent | Role::Query | Role::Poll | Role::Other
-    );
-    if frequent && exit::phase() == Phase::Running { Depth::Shallow } else { Depth::Deep }
+        _ => call.run(),
+    };
+    call.leave(status, Effects::default())
 }

@@ -1,4 +1,5 @@
-//! The libc functions that the shim wraps: to see exit begin, threads be joined, and code unload.
+//! The libc functions that the shim wraps: to see exit begin, threads start and be joined, and code
+//! unload. `symbols` has `dlsym`.
 //!
 //! All may unwind, because `pthread_exit` and cancellation pass through them.
 
@@ -7,8 +8,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cuexit_calls::{Event, Phase};
 
-use crate::exports::call_address;
-use crate::process::{self, guarded};
+use crate::forward::NO_FLOATS;
+use crate::guard::guarded;
+use crate::x86_64::call_address;
+use crate::{backend, process, symbols, thread};
 
 /// Calls libc's own `$name`.
 macro_rules! next {
@@ -22,8 +25,7 @@ macro_rules! next {
 unsafe fn call_next(cache: &AtomicUsize, name: &CStr, args: &[u64]) -> c_int {
     let mut address = cache.load(Ordering::Relaxed);
     if address == 0 {
-        // SAFETY: a C string.
-        address = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) } as usize;
+        address = symbols::find(libc::RTLD_NEXT, name);
         cache.store(address, Ordering::Relaxed);
     }
     if address == 0 {
@@ -31,7 +33,7 @@ unsafe fn call_next(cache: &AtomicUsize, name: &CStr, args: &[u64]) -> c_int {
     }
     let words = std::array::from_fn(|i| args.get(i).copied().unwrap_or(0));
     // SAFETY: the caller's promise.
-    unsafe { call_address(address, &words, [0.0; 2]) as c_int }
+    unsafe { call_address(address, &words, NO_FLOATS) as c_int }
 }
 
 type Main = unsafe extern "C-unwind" fn(c_int, *mut *mut c_char, *mut *mut c_char) -> c_int;
@@ -61,7 +63,10 @@ unsafe extern "C-unwind" fn __libc_start_main(
         status
     }
     MAIN.store(main, Ordering::Relaxed);
-    guarded(crate::faults::prepare);
+    guarded(|| {
+        crate::faults::prepare();
+        crate::library::hook_those_loaded();
+    });
     next!(
         c"__libc_start_main",
         run_main as Main as usize,
@@ -79,6 +84,33 @@ unsafe extern "C-unwind" fn exit(status: c_int) -> ! {
     crate::exit::begin(status);
     next!(c"exit", status);
     std::process::abort()
+}
+
+type Routine = unsafe extern "C-unwind" fn(u64) -> u64;
+
+/// A thread is the driver's if it starts in the driver's code. A name would not do, since a
+/// program's threads inherit its own.
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn pthread_create(
+    out: u64,
+    attributes: u64,
+    routine: Routine,
+    data: u64,
+) -> c_int {
+    unsafe extern "C-unwind" fn run_for_driver(start: u64) -> u64 {
+        // SAFETY: this is the box that was made below, for this thread alone.
+        let (routine, data) = unsafe { *Box::from_raw(start as *mut (Routine, u64)) };
+        guarded(thread::start_as_drivers);
+        // SAFETY: the driver's own routine, with its data.
+        unsafe { routine(data) }
+    }
+    let address = routine as usize as u64;
+    let (routine, data) =
+        match process::has_begun() && guarded(|| backend::holds(address)) == Some(true) {
+            true => (run_for_driver as Routine, Box::into_raw(Box::new((routine, data))) as u64),
+            false => (routine, data),
+        };
+    next!(c"pthread_create", out, attributes, routine as usize, data)
 }
 
 /// A thread that is joined before exit can make no late call, so only a sweep wants to know of it.
@@ -130,7 +162,7 @@ unsafe extern "C-unwind" fn dlclose(library: *mut c_void) -> c_int {
     if let Some(process) = process::existing() {
         guarded(|| {
             process.stacks.forget_code();
-            crate::cudart::forget_unloaded();
+            crate::library::forget_unloaded();
         });
     }
     result

@@ -1,67 +1,79 @@
-//! Finds the pointers among a kernel's arguments.
-//!
-//! Only eight-byte parameters count. Words inside a struct are left alone, since padding and unused
-//! slots often hold stale addresses.
+//! Finds the words among a kernel's arguments that could be pointers. The driver gives only each
+//! parameter's size, so a pointer in a struct cannot be told from a stale word beside it.
 
-use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cuexit_calls::{Call, Operand};
+use cuexit_calls::{Call, Operand, Source};
+use rustc_hash::FxHashMap;
 
-use crate::backend;
-use crate::operands::{Operands, word_at};
+use crate::program::word_at;
+use crate::{backend, guard};
 
-const CACHED_LAYOUTS: usize = 256;
 const PLAUSIBLE_ADDRESSES: std::ops::Range<u64> = 1 << 32..1 << 47;
+/// A struct of up to this many bytes is a view or a few pointers, with every field in use.
+const SMALL_STRUCT_BYTES: u64 = 64;
+/// Later pointers of a launch are left out. Large structs are read last, and have a lower limit.
+const MAX_POINTERS: usize = 512;
+const MAX_WITH_LARGE_STRUCTS: usize = 64;
 
-#[derive(Clone, Copy)]
-struct Layout {
-    function: u64,
-    epoch: u64,
-    /// A bit for each eight-byte parameter, by its index and by its word in the packed form.
-    by_index: u64,
-    by_word: u64,
+/// A parameter that is aligned and long enough to hold a pointer.
+struct Param {
+    index: usize,
+    /// In the packed form.
+    first_word: usize,
+    words: usize,
+    source: Source,
 }
 
 /// Changes when code is unloaded, after which a function's handle may mean another function.
-static EPOCH: AtomicU64 = AtomicU64::new(1);
-
-thread_local! {
-    static LAYOUTS: [Cell<Layout>; CACHED_LAYOUTS] =
-        const { [const { Cell::new(Layout { function: 0, epoch: 0, by_index: 0, by_word: 0 }) }; CACHED_LAYOUTS] };
-}
+static EPOCH: AtomicU64 = AtomicU64::new(0);
 
 pub fn forget_layouts() {
     EPOCH.fetch_add(1, Ordering::Relaxed);
 }
 
-#[inline(always)]
-pub fn read_pointers(function: u64, params: u64, extra: u64, operands: &mut Operands) {
-    let layout = layout(function);
-    let mut add = |value| {
-        if PLAUSIBLE_ADDRESSES.contains(&value) && operands.remaining_capacity() > 0 {
-            operands.push(Operand::Pointer(value));
+/// The parameters of each kernel that one thread has launched.
+#[derive(Default)]
+pub struct Layouts {
+    epoch: u64,
+    by_kernel: FxHashMap<u64, Vec<Param>>,
+}
+
+impl Layouts {
+    #[inline(always)]
+    pub fn read_pointers(
+        &mut self,
+        kernel: u64,
+        params: u64,
+        extra: u64,
+        found: &mut Vec<Operand>,
+    ) {
+        let epoch = EPOCH.load(Ordering::Relaxed);
+        if std::mem::replace(&mut self.epoch, epoch) != epoch {
+            self.by_kernel.clear();
         }
-    };
-    if params != 0 {
-        set_bits(layout.by_index).for_each(|index| add(word_at(word_at(params, index), 0)));
-    } else {
-        let (buffer, len) = packed_buffer(extra);
-        set_bits(layout.by_word)
-            .filter(|word| *word < len / 8)
-            .for_each(|word| add(word_at(buffer, word)));
+        let ask = || guard::guarded(|| ask_driver(kernel)).unwrap_or_default();
+        let (packed, packed_words) = if params == 0 { packed_buffer(extra) } else { (0, 0) };
+        for param in self.by_kernel.entry(kernel).or_insert_with(ask) {
+            let (start, words) = match params {
+                0 => (packed, param.first_word..packed_words.min(param.first_word + param.words)),
+                _ => (word_at(params, param.index), 0..param.words),
+            };
+            let limit = if param.source == Source::LargeStruct {
+                MAX_WITH_LARGE_STRUCTS
+            } else {
+                MAX_POINTERS
+            };
+            for value in words.map(|word| word_at(start, word)) {
+                if PLAUSIBLE_ADDRESSES.contains(&value) && found.len() < limit {
+                    found.push(Operand::Pointer(param.source, value));
+                }
+            }
+        }
     }
 }
 
-fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
-        mask &= mask - 1;
-        Some(bit)
-    })
-}
-
-/// `extra` is a list of keys and values that ends with key 0.
+/// `extra` is a list of keys and values that ends with key 0. Gives the buffer and its words.
 fn packed_buffer(extra: u64) -> (u64, usize) {
     let (mut buffer, mut len) = (0, 0);
     for key in (0..).step_by(2) {
@@ -71,43 +83,36 @@ fn packed_buffer(extra: u64) -> (u64, usize) {
             _ => break,
         }
     }
-    (buffer, len as usize)
-}
-
-#[inline(always)]
-fn layout(function: u64) -> Layout {
-    let epoch = EPOCH.load(Ordering::Relaxed);
-    LAYOUTS.with(|layouts| {
-        let slot = &layouts
-            [(function.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % CACHED_LAYOUTS];
-        if (slot.get().function, slot.get().epoch) != (function, epoch) {
-            slot.set(ask_driver(function, epoch));
-        }
-        slot.get()
-    })
+    (buffer, len as usize / 8)
 }
 
 /// A launch takes a function or a kernel, and each query refuses the other kind.
 #[cold]
-fn ask_driver(function: u64, epoch: u64) -> Layout {
-    let mut layout = Layout { function, epoch, by_index: 0, by_word: 0 };
-    let param = |query, index: u64| {
+fn ask_driver(kernel: u64) -> Vec<Param> {
+    let place = |query, index: usize| {
         let (mut offset, mut size) = (0u64, 0u64);
+        let args = [kernel, index as u64, &raw mut offset as u64, &raw mut size as u64];
         // SAFETY: both queries take a handle, an index and two pointers to sizes.
-        let code = unsafe {
-            backend::get()
-                .ask(query, [function, index, &raw mut offset as u64, &raw mut size as u64])
-        };
-        code.is_ok().then_some((index, offset, size))
+        unsafe { backend::get().ask(query, args) }.is_ok().then_some((index, offset, size))
     };
     let queries = [Call::cuFuncGetParamInfo, Call::cuKernelGetParamInfo];
-    if let Some(query) = queries.into_iter().find(|query| param(*query, 0).is_some()) {
-        for (index, offset, size) in (0..64).map_while(|index| param(query, index)) {
-            if size == 8 && offset.is_multiple_of(8) {
-                layout.by_index |= 1 << index;
-                layout.by_word |= 1u64.checked_shl((offset / 8) as u32).unwrap_or(0);
-            }
-        }
-    }
-    layout
+    let Some(query) = queries.into_iter().find(|query| place(*query, 0).is_some()) else {
+        return Vec::new();
+    };
+    let places = (0..MAX_POINTERS).map_while(|index| place(query, index));
+    let mut params: Vec<_> = places
+        .filter(|(_, offset, size)| (offset | size).is_multiple_of(8))
+        .map(|(index, offset, size)| Param {
+            index,
+            first_word: offset as usize / 8,
+            words: size as usize / 8,
+            source: match size {
+                8 => Source::Argument,
+                ..=SMALL_STRUCT_BYTES => Source::SmallStruct,
+                _ => Source::LargeStruct,
+            },
+        })
+        .collect();
+    params.sort_by_key(|param| param.source == Source::LargeStruct);
+    params
 }

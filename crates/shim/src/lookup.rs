@@ -8,11 +8,11 @@ use rustc_hash::FxHashMap;
 
 use crate::backend::{self, Backend};
 use crate::exports::LOOKED_UP_STUBS;
-use crate::intercept::Forward;
-use crate::stack::objects;
-use crate::{cudart, process};
+use crate::forward::Forward;
+use crate::stack::objects::Objects;
+use crate::{library, process};
 
-pub fn serve(forward: &Forward, caller: u64) -> Code {
+pub fn serve(forward: &Forward<'_>, caller: u64) -> Code {
     if process::existing().and_then(|it| it.faults.as_ref()).is_some_and(|it| it.has_shut_down()) {
         return Code::DEINITIALIZED;
     }
@@ -28,7 +28,7 @@ pub fn serve(forward: &Forward, caller: u64) -> Code {
             find_by_name(forward)
         }
         (Call::cuGetExportTable, Backend::Driver(_)) => {
-            cudart::found_in(caller);
+            library::cudart_found_in(caller);
             forward.run()
         }
         (Call::cuGetExportTable, Backend::Simulator) => {
@@ -42,7 +42,7 @@ pub fn serve(forward: &Forward, caller: u64) -> Code {
 fn refuse_private_tables(caller: u64) {
     // The compilers ask only for a cache, and work without it.
     const CAN_DO_WITHOUT: [&str; 3] = ["/libnvrtc", "/libnvJitLink", "/libnvvm"];
-    let (process, object) = (process::get(), objects::containing(caller));
+    let (process, object) = (process::get(), Objects::Locked.containing(caller));
     let path = object.as_ref().map(|it| process.stacks.path_of(it)).unwrap_or_default();
     if !CAN_DO_WITHOUT.iter().any(|name| path.contains(name)) {
         let why = format!(
@@ -66,7 +66,7 @@ fn swap_for_stub(out: *mut usize, addresses: &[usize]) {
     }
 }
 
-fn find_by_name(forward: &Forward) -> Code {
+fn find_by_name(forward: &Forward<'_>) -> Code {
     const PER_THREAD_DEFAULT_STREAM: u64 = 2;
     let [name, out, version, flags, status, ..] = forward.words;
     if name == 0 || out == 0 {
@@ -78,7 +78,7 @@ fn find_by_name(forward: &Forward) -> Code {
     let has_status = forward.call == Call::cuGetProcAddress_v2;
     // SAFETY: the API says that both point to room for the result.
     unsafe {
-        *(out as *mut usize) = call.map_or(0, |call| LOOKED_UP_STUBS[call as usize] as usize);
+        *(out as *mut usize) = call.map_or(0, |call| LOOKED_UP_STUBS[call.index()] as usize);
         if has_status && status != 0 {
             *(status as *mut u32) = call.is_none().into();
         }

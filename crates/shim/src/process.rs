@@ -1,10 +1,10 @@
 //! The shim's state for one process. A forked child leaks its parent's, whose locks may be held,
 //! and starts afresh with a log of its own.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use std::sync::{Once, OnceLock};
 
+use cuexit_calls::log::Order;
 use cuexit_calls::{Event, Notice};
 
 use crate::captures::Captures;
@@ -12,11 +12,13 @@ use crate::contexts::Contexts;
 use crate::faults::{self, Faults};
 use crate::log::Log;
 use crate::stack::Stacks;
-use crate::{cudart, exit, thread};
+use crate::thread::{self, Threads};
+use crate::{exit, library};
 
 pub struct Process {
     pub pid: u32,
-    log: Option<Log>,
+    pub log: Option<Log>,
+    pub threads: Threads,
     pub stacks: Stacks,
     pub contexts: Contexts,
     pub captures: Captures,
@@ -33,6 +35,11 @@ static CUDA_OWNER: AtomicU32 = AtomicU32::new(0);
 pub fn existing() -> Option<&'static Process> {
     // SAFETY: the pointer is null or leaked.
     unsafe { CURRENT.load(Ordering::Acquire).as_ref() }?.get()
+}
+
+/// Whether the state exists, or is being made.
+pub fn has_begun() -> bool {
+    !CURRENT.load(Ordering::Acquire).is_null()
 }
 
 #[inline(always)]
@@ -59,6 +66,7 @@ fn start() -> &'static Process {
             faults,
             pid: std::process::id(),
             log,
+            threads: Threads::default(),
             stacks: Stacks::new(),
             contexts: Contexts::default(),
             captures: Captures::default(),
@@ -74,7 +82,7 @@ extern "C" fn forked() {
     CURRENT.store(std::ptr::null_mut(), Ordering::Release);
     thread::forked();
     faults::pause::forked();
-    cudart::watch();
+    library::watch();
 }
 
 pub fn has_cuda() -> bool {
@@ -86,27 +94,17 @@ pub fn cuda_initialized() {
 }
 
 impl Process {
-    #[inline(always)]
+    /// Safe in a signal handler.
+    #[inline(never)]
     pub fn log(&self, event: &Event<'_>) {
-        if let Some(log) = &self.log {
-            log.write(event);
+        match (thread::existing(), &self.log) {
+            (Some(thread), _) => thread.log(event, Order::AfterOthers),
+            (None, Some(log)) => log.write(None, event, Order::AfterOthers),
+            (None, None) => {}
         }
     }
 
     pub fn notice(&self, notice: Notice, text: String) {
         self.log(&Event::Notice { notice, text });
     }
-}
-
-/// Keeps a bug in the shim from unwinding into the program, or from being blamed on it.
-#[inline(always)]
-pub fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
-    let result = catch_unwind(AssertUnwindSafe(work)).ok();
-    if result.is_none()
-        && let Some(process) = existing()
-    {
-        process
-            .notice(Notice::CannotJudge, "cuexit's shim panicked, which is a bug in cuexit".into());
-    }
-    result
 }

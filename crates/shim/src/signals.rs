@@ -4,7 +4,7 @@
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
-use cuexit_calls::Event;
+use cuexit_calls::{Event, Phase};
 
 use crate::{exit, process, thread};
 
@@ -46,7 +46,7 @@ fn watch(should_take: impl Fn(libc::sighandler_t) -> bool) {
             action.sa_sigaction = on_signal as Handler as usize;
             // Go refuses to run beside a handler that does not use the alternate stack.
             action.sa_flags |= libc::SA_SIGINFO | libc::SA_ONSTACK;
-            // SAFETY: `on_signal` neither allocates nor takes a lock of the shim's.
+            // SAFETY: `on_signal` allocates nothing, and waits for no lock that its thread may hold.
             unsafe { libc::sigaction(*signal, &action, std::ptr::null_mut()) };
         }
     }
@@ -81,7 +81,9 @@ unsafe extern "C-unwind" fn on_signal(
 fn log(number: c_int, context: Option<&libc::ucontext_t>) {
     let Some(process) = process::existing() else { return };
     let thread = thread::id();
-    exit::notice_python_finalizing(process);
+    if exit::python_began_finalizing(process) {
+        process.log(&Event::Phase { thread: process.pid, phase: Phase::Interpreter });
+    }
     // First without the stack, since walking a broken one may fault again.
     process.log(&Event::Signal { thread, number, stack: 0 });
     if let Some(context) = context {

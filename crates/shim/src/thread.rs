@@ -1,29 +1,103 @@
-//! What the shim knows about each thread. None of it has a destructor.
+//! What the shim knows about each thread. It is kept on the heap, since thread-local storage comes
+//! out of every thread's stack. It has no destructor: a dead thread's state goes to a new thread.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
 
-use cuexit_calls::{Event, ThreadId};
+use cuexit_calls::log::{Order, Writer};
+use cuexit_calls::{Code, Event, Span, ThreadId};
 
-use crate::process::Process;
+use crate::guard::{guarded, lock};
+use crate::kernel_params::Layouts;
+use crate::log::Log;
+use crate::open_call::Operands;
+use crate::process::{self, Process};
+use crate::stack::{self, Walks};
+use crate::x86_64::{self, Frame};
 
-#[derive(Clone, Copy)]
+/// How many threads a new one looks at, in search of a dead one.
+const REUSE_TRIES: usize = 8;
+
+/// The few words that are thread-local. They start as zeros.
+pub struct Local {
+    thread: Cell<Option<&'static Thread>>,
+    /// The program's code runs on the driver's threads only as a callback.
+    pub in_callback: Cell<bool>,
+    /// An error that was injected in front of a library, which so could not note it itself.
+    pub injected_error: Cell<Code>,
+    /// The frame of the stand-in's call that this thread is in, where its driver calls are reported.
+    pub library_caller: Cell<*const Frame>,
+}
+
+#[inline(always)]
+pub fn local() -> &'static Local {
+    const { assert!(size_of::<Local>() <= x86_64::THREAD_BLOCK_BYTES) };
+    // SAFETY: zeros are a valid `Local`, and its cells keep the reference on this thread.
+    unsafe { &*x86_64::thread_block().cast() }
+}
+
+/// Other threads read only the atomic fields. Those in cells are taken out while they are used, so
+/// a call from a signal handler finds them empty and not half changed.
 pub struct Thread {
-    pub id: ThreadId,
+    pub process: &'static Process,
+    id: AtomicU32,
+    last_call_millis: AtomicU32,
     /// As faults number threads.
-    pub number: u32,
-    pub in_callback: bool,
+    pub number: Cell<u32>,
+    pub stack: Cell<Span>,
+    writer: Option<Writer<'static>>,
+    pub operands: Cell<Operands>,
+    pub layouts: Cell<Option<Box<Layouts>>>,
+    pub walks: Cell<Option<Box<Walks>>>,
 }
 
-thread_local! {
-    /// The id is 0 until the thread's first call in this process.
-    static THREAD: Cell<Thread> = const { Cell::new(Thread { id: 0, number: 0, in_callback: false }) };
+// SAFETY: only the thread whose id it holds touches the cells, and that changes once it is dead.
+unsafe impl Sync for Thread {}
+
+impl Thread {
+    #[inline(always)]
+    pub fn id(&self) -> ThreadId {
+        self.id.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn log(&self, event: &Event<'_>, order: Order) {
+        if let Some(log) = &self.process.log {
+            log.write(self.writer.as_ref(), event, order);
+        }
+    }
 }
 
-/// `thread id << 32 | time of its last call`, by thread id. Threads that collide hide each other.
-static LAST_CALLS: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; 1024];
+/// The threads of a process that have made a call, and those that the driver started.
+#[derive(Default)]
+pub struct Threads {
+    callers: Mutex<Callers>,
+    drivers: Mutex<Vec<ThreadId>>,
+}
 
-static OTHER_THREADS: AtomicU32 = AtomicU32::new(0);
+#[derive(Default)]
+struct Callers {
+    all: Vec<&'static Thread>,
+    next_to_try: usize,
+    last_number: u32,
+}
+
+impl Threads {
+    /// The other threads that made a call in the last `millis`.
+    pub fn recent_callers(&self, millis: u32) -> Vec<ThreadId> {
+        let (now, me) = (coarse_millis(), id());
+        let since =
+            |thread: &Thread| now.wrapping_sub(thread.last_call_millis.load(Ordering::Relaxed));
+        let callers = lock(&self.callers);
+        let recent = callers.all.iter().filter(|thread| since(thread) as i32 <= millis as i32);
+        recent.map(|thread| thread.id()).filter(|thread| *thread != me).collect()
+    }
+
+    pub fn is_drivers(&self, thread: ThreadId) -> bool {
+        lock(&self.drivers).contains(&thread)
+    }
+}
 
 pub fn id() -> ThreadId {
     // SAFETY: `gettid` cannot fail. The wrapper needs a newer glibc than the system call.
@@ -35,56 +109,82 @@ pub fn pthread() -> u64 {
     unsafe { libc::pthread_self() }
 }
 
-fn coarse_millis() -> u32 {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: a valid clock and a valid pointer.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &mut now) };
-    (now.tv_sec * 1000 + now.tv_nsec / 1_000_000) as u32
-}
-
-#[inline(always)]
-pub fn begin_call(process: &Process) -> Thread {
-    let mut thread = THREAD.get();
-    if thread.id == 0 {
-        thread.id = id();
-        if thread.id != process.pid {
-            thread.number = OTHER_THREADS.fetch_add(1, Ordering::Relaxed) + 1;
-        }
-        THREAD.set(thread);
-        process.log(&Event::Thread {
-            thread: thread.id,
-            number: thread.number,
-            pthread: pthread(),
-        });
-    }
-    let slot = &LAST_CALLS[thread.id as usize % LAST_CALLS.len()];
-    let stamp = u64::from(thread.id) << 32 | u64::from(coarse_millis());
-    // Threads share cache lines here, so write only when the clock has ticked.
-    if !thread.in_callback && slot.load(Ordering::Relaxed) != stamp {
-        slot.store(stamp, Ordering::Relaxed);
-    }
-    thread
-}
-
-/// The other threads that made a call in the last `millis`.
-pub fn recent_callers(millis: u32) -> Vec<ThreadId> {
-    let (now, me) = (coarse_millis(), id());
-    let stamps = LAST_CALLS.iter().map(|slot| slot.load(Ordering::Relaxed));
-    let recent = stamps
-        .filter(|stamp| *stamp != 0 && (now.wrapping_sub(*stamp as u32) as i32) <= millis as i32);
-    recent.map(|stamp| (stamp >> 32) as ThreadId).filter(|thread| *thread != me).collect()
-}
-
 pub fn is_alive(process: &Process, thread: ThreadId) -> bool {
     // SAFETY: signal 0 is not sent; it only checks that the thread exists.
     unsafe { libc::syscall(libc::SYS_tgkill, process.pid, thread, 0) == 0 }
 }
 
-pub fn set_in_callback(in_callback: bool) -> bool {
-    THREAD.replace(Thread { in_callback, ..THREAD.get() }).in_callback
+#[inline(always)]
+fn coarse_millis() -> u32 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: a valid clock and a valid pointer.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &mut now) };
+    (now.tv_sec as u32).wrapping_mul(1000).wrapping_add(now.tv_nsec as u32 / 1_000_000)
+}
+
+/// The calling thread, if it has made a call in this process.
+#[inline(always)]
+pub fn existing() -> Option<&'static Thread> {
+    local().thread.get()
+}
+
+/// None only if the shim failed to start.
+#[inline(always)]
+pub fn begin_call() -> Option<&'static Thread> {
+    let thread = existing().or_else(|| guarded(start))?;
+    if !local().in_callback.get() {
+        thread.last_call_millis.store(coarse_millis(), Ordering::Relaxed);
+    }
+    Some(thread)
+}
+
+#[cold]
+#[inline(never)]
+fn start() -> &'static Thread {
+    let (process, id, stack) = (process::get(), id(), stack::own_bounds());
+    let callers = &mut *lock(&process.threads.callers);
+    let dead = (0..callers.all.len().min(REUSE_TRIES)).find_map(|_| {
+        callers.next_to_try = (callers.next_to_try + 1) % callers.all.len();
+        Some(callers.all[callers.next_to_try]).filter(|old| !is_alive(process, old.id()))
+    });
+    let thread = dead.unwrap_or_else(|| {
+        let (id, last_call_millis, number, operands, layouts, walks) = Default::default();
+        let (stack, writer) = (Cell::new(stack), process.log.as_ref().and_then(Log::claim_ring));
+        let new = Thread {
+            process,
+            id,
+            last_call_millis,
+            number,
+            stack,
+            writer,
+            operands,
+            layouts,
+            walks,
+        };
+        callers.all.push(Box::leak(Box::new(new)));
+        callers.all[callers.all.len() - 1]
+    });
+    callers.last_number += u32::from(id != process.pid);
+    thread.number.set(if id == process.pid { 0 } else { callers.last_number });
+    thread.id.store(id, Ordering::Relaxed);
+    // A callback's calls never count as recent.
+    thread.last_call_millis.store(coarse_millis().wrapping_sub(1 << 24), Ordering::Relaxed);
+    thread.stack.set(stack);
+    thread.walks.take();
+    local().thread.set(Some(thread));
+    process.log(&Event::Thread { thread: id, number: thread.number.get(), pthread: pthread() });
+    thread
+}
+
+/// Runs first on a thread that the driver starts.
+pub fn start_as_drivers() {
+    let (process, thread) = (process::get(), id());
+    local().in_callback.set(true);
+    lock(&process.threads.drivers).push(thread);
+    process.log(&Event::DriverThread { thread });
 }
 
 pub fn forked() {
-    OTHER_THREADS.store(0, Ordering::Relaxed);
-    THREAD.set(Thread { id: 0, number: 0, in_callback: false });
+    local().thread.set(None);
+    local().in_callback.set(false);
 }

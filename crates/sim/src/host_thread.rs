@@ -51,7 +51,7 @@ impl HostThread {
 
     fn wake(&mut self) {
         self.started = self.started
-            || std::thread::Builder::new().name("cuda-sim".into()).spawn(serve).is_ok();
+            || std::thread::Builder::new().name("cuexit-sim".into()).spawn(serve).is_ok();
         CALLBACKS.notify_all();
     }
 }

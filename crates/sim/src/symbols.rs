@@ -71,14 +71,14 @@ fn introduced_in(call: Call) -> i32 {
 
 /// Whether a driver of this CUDA version, such as 12040, exports the call.
 pub fn has_call(call: Call, version: i32) -> bool {
-    !call.is_runtime_api() && introduced_in(call) <= version
+    call.is_drivers() && introduced_in(call) <= version
 }
 
 pub fn find_call(name: &str, version: i32, per_thread: bool) -> Option<Call> {
     static FORMS: OnceLock<FxHashMap<&str, Vec<Call>>> = OnceLock::new();
     let forms = FORMS.get_or_init(|| {
         let mut forms = FxHashMap::<_, Vec<_>>::default();
-        for call in Call::ALL.iter().filter(|call| !call.is_runtime_api()) {
+        for call in Call::ALL.iter().filter(|call| call.is_drivers()) {
             forms.entry(call.name()).or_default().push(*call);
         }
         forms

@@ -1,24 +1,21 @@
-//! `call-in-callback`.
+//! `call-in-callback`: the program made a call on a thread of the driver's, or inside a callback that
+//! the shim wrapped. The result does not matter: the driver lets some such calls through, and gives
+//! `NOT_PERMITTED` for other reasons too.
 
+use super::Verdict;
 use crate::Rule;
 use crate::finding::Findings;
-use crate::world::{Made, World};
+use crate::world::{FinishedCall, World};
 
-pub fn check(world: &World, made: &Made, findings: &mut Findings) -> bool {
-    // The shim does not wrap the host nodes that a program adds to a graph by hand.
-    let refused = made.code == Some(cuexit_calls::Code::NOT_PERMITTED) && made.role().is_release();
-    let in_callback = made.origin.callback || refused;
-    if in_callback {
-        findings.add(world, Rule::CallInCallback, made.site, |draft| {
-            draft
-                .message(format!(
-                    "a host callback called {}, which {}",
-                    made.call.name(),
-                    made.result()
-                ))
-                .place("called here", made.site)
-                .origin_of(made);
-        });
+pub fn check(world: &World, call: &FinishedCall, findings: &mut Findings) -> Verdict {
+    if !call.origin.callback {
+        return Verdict::Open;
     }
-    in_callback
+    findings.add(world, Rule::CallInCallback, call.site, |draft| {
+        draft
+            .message(format!("a host callback called {}, which {}", call.name(), call.result()))
+            .place("called here", call.site)
+            .origin_of(call);
+    });
+    Verdict::Explained
 }

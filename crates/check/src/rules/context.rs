@@ -1,52 +1,59 @@
-//! `wrong-context` and `context-created-in-teardown`.
+//! `wrong-context`: the driver refused a call, and the contexts of its handles say why. A mix that
+//! the driver accepts is not reported.
+//! `context-created-in-teardown`: a context came to life after exit had begun.
 
 use std::rc::Rc;
 
-use cuexit_calls::{Code, Kind, Phase, Role};
+use cuexit_calls::{Action, Code, Kind, Phase};
 
+use super::Verdict;
 use crate::Rule;
 use crate::finding::Findings;
-use crate::world::{Made, World};
+use crate::world::{FinishedCall, World};
 
-pub fn check(world: &World, made: &Made, findings: &mut Findings) -> bool {
-    let call = made.call;
-    let born = made.effects.context_born
-        || made.role() == Role::Create && made.call.makes() == Some(Kind::Context);
-    if born && made.succeeded() && made.site.phase > Phase::Running {
-        findings.add(world, Rule::ContextCreatedInTeardown, made.site, |draft| {
+pub fn check(world: &World, call: &FinishedCall, findings: &mut Findings) -> Verdict {
+    let born = call.effects.context_born
+        || call.action() == Action::Create && call.call.row().hands_out == Some(Kind::Context);
+    if born && call.succeeded() && call.site.phase > Phase::Running {
+        findings.add(world, Rule::ContextCreatedInTeardown, call.site, |draft| {
             draft
                 .message(format!("{} brought a context to life during exit", call.name()))
-                .place("created here", made.site);
+                .place("created here", call.site);
         });
     }
 
-    let problem = match made.code {
+    let problem = match call.code {
         // cudart tries a call first, and starts a context if there is none.
-        Some(Code::INVALID_CONTEXT) if made.is_probe() || made.origin.cudart => return false,
-        Some(Code::INVALID_CONTEXT) if made.context.is_none() => "no context was current",
+        Some(Code::INVALID_CONTEXT) if call.is_probe() || call.origin.cudart => {
+            return Verdict::Open;
+        }
+        Some(Code::INVALID_CONTEXT) if call.context.is_none() => "no context was current",
         Some(Code::INVALID_CONTEXT | Code::INVALID_HANDLE)
-            if !made.is_probe() && mixes_contexts(made) =>
+            if !call.is_probe() && mixes_contexts(call) =>
         {
             "it mixed handles of different contexts"
         }
-        _ => return false,
+        _ => return Verdict::Open,
     };
-    findings.add(world, Rule::WrongContext, made.site, |draft| {
+    findings.add(world, Rule::WrongContext, call.site, |draft| {
         draft
-            .message(format!("{} {} because {problem}", call.name(), made.result()))
-            .place("called here", made.site)
-            .origin_of(made);
+            .message(format!("{} {} because {problem}", call.name(), call.result()))
+            .place("called here", call.site)
+            .origin_of(call);
     });
-    true
+    Verdict::Explained
 }
 
 /// A named stream brings its own context. Otherwise the call runs in the current one.
-fn mixes_contexts(made: &Made) -> bool {
+fn mixes_contexts(call: &FinishedCall) -> bool {
+    let current = call.context.as_ref().map(|current| current.context().unwrap_or(current));
     let Some(running_in) =
-        made.resource_of(Kind::Stream).map_or(made.context.as_ref(), |it| it.context())
+        call.resource_of(Kind::Stream).map_or(current, |stream| stream.context())
     else {
         return false;
     };
-    let handles = made.uses.iter().filter(|it| !it.resource.kind.is_memory());
-    handles.filter_map(|it| it.resource.context()).any(|context| !Rc::ptr_eq(context, running_in))
+    let handles = call.uses.iter().filter(|used| !used.resource.kind.is_memory());
+    handles
+        .filter_map(|used| used.resource.context())
+        .any(|context| !Rc::ptr_eq(context, running_in))
 }

@@ -1,40 +1,45 @@
-//! `call-after-fork`.
+//! `call-after-fork`: a child that inherited a started driver made a call that was no probe. A child
+//! that was forked before `cuInit` has nothing to inherit, and is judged as any other process.
 
 use cuexit_calls::{Code, Operand};
 
+use super::Verdict;
 use crate::Rule;
 use crate::finding::Findings;
-use crate::world::{Made, World};
+use crate::world::{FinishedCall, World};
 
-pub fn check(world: &World, parent: Option<&World>, made: &Made, findings: &mut Findings) -> bool {
+pub fn check(
+    world: &World,
+    parent: Option<&World>,
+    call: &FinishedCall,
+    findings: &mut Findings,
+) -> Verdict {
     if world.cuda_parent.is_none() {
-        return false;
+        return Verdict::Open;
     }
     // cudart answers some calls, such as `cudaSetDevice` on a fresh thread, without the driver.
     let harmless =
-        made.call.is_runtime_api() && made.code == Some(Code::SUCCESS) && !made.role().is_release();
-    if !(made.is_probe() || made.nested || made.is_cudart_housekeeping() || harmless) {
-        findings.add(world, Rule::CallAfterFork, made.site, |draft| {
-            let (name, result) = (made.call.name(), made.result());
+        !call.call.is_drivers() && call.code == Some(Code::SUCCESS) && !call.action().is_release();
+    if !(call.is_probe() || call.nested || call.is_cudart_housekeeping() || harmless) {
+        findings.add(world, Rule::CallAfterFork, call.site, |draft| {
+            let (name, result) = (call.name(), call.result());
             draft
                 .message(format!(
                     "a forked child called {name} on its parent's CUDA state, and it {result}"
                 ))
-                .place("called here, in the child", made.site)
+                .place("called here, in the child", call.site)
                 .foreign_place(parent.and_then(|parent| {
-                    let resource = made.operands.iter().find_map(|operand| match *operand {
-                        Operand::Handle(kind, value) => parent.resources.get(kind, value),
-                        Operand::Read(span) | Operand::Write(span) => {
-                            parent.resources.containing(span.start)
-                        }
-                        _ => None,
+                    let mut named = call.inputs.iter().filter_map(Operand::names);
+                    let resource = named.find_map(|(kind, value)| match kind.is_memory() {
+                        true => parent.resources.containing(value),
+                        false => parent.resources.get(kind, value),
                     })?;
                     Some(parent.place(
                         format!("the parent made the {} here", resource.kind.noun()),
-                        resource.made?,
+                        resource.created_at?,
                     ))
                 }));
         });
     }
-    true
+    Verdict::Explained
 }

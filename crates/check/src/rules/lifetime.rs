@@ -1,87 +1,119 @@
-//! `use-after-context` and `use-after-release`.
+//! `use-after-context` and `use-after-release`: a call named something that the log shows dead, and
+//! the driver did not accept the value as a new one's. A kernel may never follow its pointer, so one
+//! from a struct, or into a reservation that is partly mapped, is only a warning.
 
-use cuexit_calls::{Code, Kind, Role};
+use cuexit_calls::{Action, Code, Kind, Operand, Source};
 
-use crate::Rule;
+use super::Verdict;
 use crate::finding::Findings;
-use crate::world::{Made, World};
+use crate::world::resources::Death;
+use crate::world::{FinishedCall, Use, World};
+use crate::{Rule, Severity};
 
-pub fn check(world: &World, made: &Made, findings: &mut Findings) -> bool {
-    let call = made.call;
-    let stale = made
-        .uses
-        .iter()
-        .find_map(|it| it.death.filter(|_| !it.is_vindicated_by(made)).map(|death| (it, death)));
-    if let Some((used, death)) = stale {
-        if made.is_cudart_housekeeping() && death.of == Kind::Context {
-            return true;
-        }
-        let resource = &used.resource;
-        let releasing =
-            made.role().is_release() && !(resource.kind == Kind::Stream && made.uses.len() > 1);
-        let (rule, when, where_label) = match death.of {
-            Kind::Context if resource.kind != Kind::Context || !releasing => {
-                let whose = if resource.kind == Kind::Context { "it" } else { "its context" };
-                (
-                    Rule::UseAfterContext,
-                    format!("{whose} was destroyed"),
-                    format!("{whose} was destroyed here"),
-                )
-            }
-            owner if owner != resource.kind => {
-                let noun = owner.noun();
-                (
-                    Rule::UseAfterRelease,
-                    format!("its {noun} was unloaded"),
-                    format!("its {noun} was unloaded here"),
-                )
-            }
-            _ => (
-                Rule::UseAfterRelease,
-                "it had been released".into(),
-                "it was released here".into(),
-            ),
-        };
-        findings.add(world, rule, made.site, |draft| {
-            let verb = if releasing { "released" } else { "used" };
-            draft
-                .message(format!(
-                    "{} {verb} {} after {when}, and {}",
-                    call.name(),
-                    resource.describe(),
-                    made.result()
-                ))
-                .place(format!("{verb} here"), made.site)
-                .place(where_label, death.site)
-                .place(format!("the {} was made here", resource.kind.noun()), resource.made);
-        });
-        return true;
+/// None if the use shows nothing.
+fn severity(world: &World, call: &FinishedCall, used: &Use) -> Option<Severity> {
+    let resource = &used.resource;
+    if !call.speaks_for(resource.kind) || used.driver_accepted_as_new_handle(call) {
+        return None;
     }
+    match used.operand {
+        // A node's arguments can be replaced before it runs.
+        Operand::Pointer(..) if call.action() != Action::Queue => None,
+        Operand::Pointer(Source::Argument, _)
+            if !world.resources.is_still_partly_mapped(resource.span()) =>
+        {
+            Some(Severity::Error)
+        }
+        Operand::Pointer(..) => Some(Severity::Warning),
+        _ => Some(Severity::Error),
+    }
+}
 
-    let (rule, context, problem) = match (made.code, made.role()) {
-        (Some(Code::INVALID_CONTEXT), Role::ReleasePrimary) => {
-            let context = made.number().and_then(|device| world.resources.primaries.get(&device));
+#[inline]
+pub fn check_handles(world: &World, call: &FinishedCall, findings: &mut Findings) -> Verdict {
+    let stale =
+        call.uses.iter().filter_map(|used| Some((used.death?, used, severity(world, call, used)?)));
+    let Some((death, used, severity)) = stale.min_by_key(|(.., severity)| *severity) else {
+        return Verdict::Open;
+    };
+    if !(call.is_cudart_housekeeping() && death.of == Kind::Context) {
+        report(world, call, used, death, severity, findings);
+    }
+    if severity == Severity::Error { Verdict::Explained } else { Verdict::Open }
+}
+
+fn report(
+    world: &World,
+    call: &FinishedCall,
+    used: &Use,
+    death: Death,
+    severity: Severity,
+    findings: &mut Findings,
+) {
+    let resource = &used.resource;
+    let releasing =
+        call.action().is_release() && !(resource.kind == Kind::Stream && call.inputs.len() > 1);
+    let (rule, what_happened) = match death.of {
+        owner if owner == resource.kind && (owner != Kind::Context || releasing) => {
+            (Rule::UseAfterRelease, None)
+        }
+        Kind::Context if resource.kind == Kind::Context => {
+            (Rule::UseAfterContext, Some("it was destroyed".into()))
+        }
+        owner @ (Kind::Module | Kind::Library) => {
+            (Rule::UseAfterRelease, Some(format!("its {} was unloaded", owner.noun())))
+        }
+        owner => {
+            let is_context = matches!(owner, Kind::Context | Kind::GreenContext);
+            let rule = if is_context { Rule::UseAfterContext } else { Rule::UseAfterRelease };
+            (rule, Some(format!("its {} was destroyed", owner.noun())))
+        }
+    };
+    findings.add_as(world, rule, severity, call.site, |draft| {
+        let verb = match (releasing, severity) {
+            (true, _) => "released",
+            (false, Severity::Error) => "used",
+            (false, _) => "pointed to",
+        };
+        let (name, what, result) = (call.name(), resource.describe(), call.result());
+        let when = what_happened.as_deref().unwrap_or("it had been released");
+        draft
+            .message(format!("{name} {verb} {what} after {when}, and {result}"))
+            .place(format!("{verb} here"), call.site)
+            .place(
+                format!("{} here", what_happened.as_deref().unwrap_or("it was released")),
+                death.site,
+            )
+            .creation_of(resource);
+    });
+}
+
+#[inline]
+pub fn check_context(world: &World, call: &FinishedCall, findings: &mut Findings) -> Verdict {
+    let (rule, context, problem) = match (call.code, call.action()) {
+        (Some(Code::INVALID_CONTEXT), Action::ReleasePrimary) => {
+            let context = call.number().and_then(|device| world.resources.primaries.get(&device));
             (Rule::UseAfterRelease, context, "released a primary context once too often")
         }
         // cudart tries a call first, and starts a context if there is none.
-        (Some(Code::CONTEXT_IS_DESTROYED), _) if !made.is_probe() && !made.origin.cudart => (
+        (Some(Code::CONTEXT_IS_DESTROYED), _) if !call.is_probe() && !call.origin.cudart => (
             Rule::UseAfterContext,
-            made.context.as_ref(),
+            call.context.as_ref(),
             "ran under a context that had been destroyed",
         ),
-        _ => return false,
+        _ => return Verdict::Open,
     };
-    if !made.is_cudart_housekeeping() {
-        findings.add(world, rule, made.site, |draft| {
+    if !call.is_cudart_housekeeping() {
+        findings.add(world, rule, call.site, |draft| {
             draft
-                .message(format!("{} {problem}, and {}", call.name(), made.result()))
-                .place("called here", made.site)
+                .message(format!("{} {problem}, and {}", call.name(), call.result()))
+                .place("called here", call.site)
                 .place(
                     "the context was destroyed here",
-                    context.and_then(|it| Some(it.death()?.site)),
+                    context.and_then(|context| Some(context.death()?.site)),
                 )
-                .origin_of(made);
+                .origin_of(call);
         });
     }
-    true
+    Verdict::Explained
 }

@@ -10,29 +10,59 @@ mod lifetime;
 mod ordering;
 mod shutdown;
 
-use crate::finding::{Draft, Findings};
-use crate::world::{Made, World};
-use crate::{Ending, Options};
+use crate::finding::Findings;
+use crate::world::{FinishedCall, World};
+pub use ending::Ending;
 
-/// Runs before the call changes the world. A rule that returns true has explained the call, and the
-/// later ones would only repeat it.
-pub fn on_call(world: &World, parent: Option<&World>, made: &Made, findings: &mut Findings) {
-    let explained = fork::check(world, parent, made, findings)
-        || shutdown::check_call(world, made, findings)
-        // The driver calls inside a runtime-API call are judged one by one.
-        || made.call.is_runtime_api()
-        || callback::check(world, made, findings)
-        || lifetime::check(world, made, findings)
-        || capture::check(world, made, findings)
-        || context::check(world, made, findings);
-    if !explained {
-        ordering::check(world, made, findings);
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    pub leaks: bool,
+}
+
+/// What a rule makes of a call.
+#[derive(PartialEq)]
+enum Verdict {
+    /// The rule knows what happened, and later rules would only repeat it.
+    Explained,
+    Open,
+}
+
+impl Verdict {
+    #[inline(always)]
+    fn or_else(self, next_rule: impl FnOnce() -> Verdict) -> Verdict {
+        if self == Verdict::Open { next_rule() } else { self }
+    }
+}
+
+/// Runs before the call changes the world.
+#[inline]
+pub fn on_call(
+    world: &World,
+    parent: Option<&World>,
+    call: &FinishedCall,
+    findings: &mut Findings,
+) {
+    let verdict = fork::check(world, parent, call, findings)
+        .or_else(|| shutdown::check_call(world, call, findings));
+    // The driver calls inside a library's call are judged one by one. Only its own handles are left.
+    if !call.call.is_drivers() {
+        verdict.or_else(|| lifetime::check_handles(world, call, findings));
+        return;
+    }
+    let verdict = verdict
+        .or_else(|| callback::check(world, call, findings))
+        .or_else(|| lifetime::check_handles(world, call, findings))
+        .or_else(|| lifetime::check_context(world, call, findings))
+        .or_else(|| capture::check(world, call, findings))
+        .or_else(|| context::check(world, call, findings));
+    if verdict == Verdict::Open {
+        ordering::check(world, call, findings);
     }
 }
 
 pub fn on_end(
     world: &World,
-    open: &[Made],
+    open: &[FinishedCall],
     ending: &Ending,
     options: Options,
     findings: &mut Findings,
@@ -41,18 +71,5 @@ pub fn on_end(
     shutdown::check_threads(world, crashed, findings);
     if options.leaks {
         leak::check(world, findings);
-    }
-}
-
-impl Draft<'_> {
-    /// Adds where the first resource that a call names was made.
-    fn origin_of(&mut self, made: &Made) -> &mut Self {
-        match made.uses.first() {
-            Some(used) => self.place(
-                format!("the {} was made here", used.resource.kind.noun()),
-                used.resource.made,
-            ),
-            None => self,
-        }
     }
 }

@@ -1,104 +1,115 @@
-//! `release-in-flight` and `stream-race`.
+//! `release-in-flight` and `stream-race`: nothing in the log orders a call after earlier work on the
+//! same memory. Once the program may know more than the log shows, they are only warnings.
 //!
 //! A kernel's pointer shows that it uses an allocation, which is enough to judge a release. It does
 //! not show which bytes or in which direction, so a race with a kernel is only ever a warning, and
-//! two kernels are never compared.
+//! two kernels are never compared. Nor are the contents of arrays, or two mappings of one memory.
 
-use cuexit_calls::{Call, Kind, Role};
+use cuexit_calls::{Action, Operand, Span};
 
 use crate::finding::Findings;
-use crate::world::order::{Access, Clock, Mode};
-use crate::world::{Made, Use, World};
+use crate::world::accesses::{Access, Mode};
+use crate::world::clock::Clock;
+use crate::world::{FinishedCall, Use, World};
 use crate::{Rule, Severity};
 
-pub fn check(world: &World, made: &Made, findings: &mut Findings) {
-    let role = made.role();
-    let has_history = |it: &Use| !it.resource.accesses.borrow().is_empty();
-    if !made.succeeded() || !made.uses.iter().any(has_history) {
+#[inline]
+pub fn check(world: &World, call: &FinishedCall, findings: &mut Findings) {
+    let check_use = match call.action() {
+        Action::Release => check_release,
+        Action::Queue => check_race,
+        _ => return,
+    };
+    let has_history = |used: &&Use| !used.resource.accesses.borrow().0.is_empty();
+    if !call.succeeded() || !call.uses.iter().any(|used| has_history(&used)) {
         return;
     }
-    let clock = match world.order.stream_of(made) {
+    let stream = match world.order.stream_of(call) {
         Some(stream) if stream.capture().is_some() => return,
-        Some(stream) => Some(stream),
-        None if made.handle_of(Kind::Stream).is_some() => return,
-        None => None,
+        None if call.stream.is_some() => return,
+        stream => stream,
     };
-    let (clock, on_host) = (clock.as_ref().map(|stream| stream.clock()), Clock::default());
-    let clock = clock.as_deref().unwrap_or(&on_host);
-    for used in &made.uses {
-        match role {
-            Role::Release => check_release(world, made, used, clock, findings),
-            Role::Queue | Role::BlockingCopy => check_race(world, made, used, clock, findings),
-            _ => {}
-        }
+    let (on_stream, on_host) = (stream.as_ref().map(|stream| stream.clock()), Clock::default());
+    for used in call.uses.iter().filter(has_history) {
+        check_use(world, call, used, on_stream.as_deref().unwrap_or(&on_host), findings);
     }
 }
 
-fn severity(world: &World, earlier: &Access, certain: bool) -> Severity {
-    if certain && !world.order.partly_hidden && !earlier.tick.may_be_known_done() {
-        Severity::Error
-    } else {
-        Severity::Warning
-    }
+fn severity(world: &World, earlier: &Access, is_certain: bool) -> Severity {
+    let is_proven =
+        is_certain && !world.order.has_unseen_ordering && !earlier.tick.may_be_known_done();
+    if is_proven { Severity::Error } else { Severity::Warning }
 }
 
-fn check_release(world: &World, made: &Made, used: &Use, clock: &Clock, findings: &mut Findings) {
+fn check_release(
+    world: &World,
+    call: &FinishedCall,
+    used: &Use,
+    clock: &Clock,
+    findings: &mut Findings,
+) {
     let resource = &used.resource;
     // Every other release of memory waits for the device.
-    if made.call.first_in_row() != Call::cuMemFreeAsync
-        && !matches!(resource.kind, Kind::PooledMemory | Kind::MappedMemory)
-    {
+    if call.stream.is_none() && !resource.kind.is_released_at_once() {
         return;
     }
-    if let Some(access) =
-        resource.accesses.borrow().iter().rev().find(|it| !clock.follows(&it.tick))
-    {
-        findings.add_as(
-            world,
-            Rule::ReleaseInFlight,
-            severity(world, access, true),
-            made.site,
-            |draft| {
-                let (name, what, user) =
-                    (made.call.name(), resource.describe(), access.site.name());
-                draft
-                    .message(format!(
-                        "{name} released {what} with no ordering after a queued {user} that uses it"
-                    ))
-                    .place("released here", made.site)
-                    .place("the work was queued here", access.site)
-                    .origin_of(made);
-            },
-        );
-    }
+    let is_certain = |access: &Access| match (access.mode, &call.inputs[..]) {
+        (Mode::Guess, _) => false,
+        (Mode::Kernel, &[Operand::Handle(_, start), Operand::Bytes(len)]) => {
+            !world.resources.is_still_partly_mapped(Span { start, len })
+        }
+        _ => true,
+    };
+    let accesses = resource.accesses.borrow();
+    let unordered = accesses.0.iter().rev().filter(|access| !clock.follows(&access.tick));
+    let judged = unordered.map(|access| (severity(world, access, is_certain(access)), access));
+    let Some((severity, access)) = judged.min_by_key(|(severity, _)| *severity) else { return };
+    findings.add_as(world, Rule::ReleaseInFlight, severity, call.site, |draft| {
+        let (name, what, user) = (call.name(), resource.describe(), access.site.name());
+        let uses = if access.mode == Mode::Guess { "may use" } else { "uses" };
+        draft
+            .message(format!(
+                "{name} released {what} with no ordering after a queued {user} that {uses} it"
+            ))
+            .place("released here", call.site)
+            .place("the work was queued here", access.site)
+            .origin_of(call);
+    });
 }
 
-fn check_race(world: &World, made: &Made, used: &Use, clock: &Clock, findings: &mut Findings) {
-    let Some((mode, span)) = Mode::of(used.operand) else { return };
+fn check_race(
+    world: &World,
+    call: &FinishedCall,
+    used: &Use,
+    clock: &Clock,
+    findings: &mut Findings,
+) {
+    let Some((mode, region)) = Mode::of(&used.operand, used.resource.value) else { return };
     let accesses = used.resource.accesses.borrow();
-    let conflicts = accesses.iter().filter(|it| {
-        (mode == Mode::Write || it.mode == Mode::Write)
-            && it.span.overlaps(span)
-            && !clock.follows(&it.tick)
+    let conflicts = accesses.0.iter().filter(|access| {
+        mode.max(access.mode) == Mode::Write
+            && mode.min(access.mode) > Mode::Guess
+            && !clock.follows(&access.tick)
+            && access.region.overlaps(region)
     });
-    let Some(earlier) =
-        conflicts.max_by_key(|it| (it.mode != Mode::Kernel, !it.tick.may_be_known_done()))
-    else {
-        return;
-    };
-    let certain = mode != Mode::Kernel && earlier.mode != Mode::Kernel;
-    findings.add_as(world, Rule::StreamRace, severity(world, earlier, certain), made.site, |draft| {
+    let surest = conflicts
+        .max_by_key(|access| (access.mode != Mode::Kernel, !access.tick.may_be_known_done()));
+    let Some(earlier) = surest else { return };
+    let severity = severity(world, earlier, mode.min(earlier.mode) > Mode::Kernel);
+    findings.add_as(world, Rule::StreamRace, severity, call.site, |draft| {
         let verb = |mode| match mode {
-            Mode::Kernel => "points to",
+            Mode::Guess | Mode::Kernel => "points to",
             Mode::Read => "reads",
             Mode::Write => "writes",
         };
-        let (name, other, what) = (made.call.name(), earlier.site.name(), used.resource.describe());
+        let (name, other, what) = (call.name(), earlier.site.name(), used.resource.describe());
         let (does, other_does) = (verb(mode), verb(earlier.mode));
         draft
-            .message(format!("{name} {does} bytes of {what} that {other} {other_does} on another stream, with no ordering between them"))
-            .place("the second access", made.site)
+            .message(format!(
+                "{name} {does} bytes of {what} that {other} {other_does} on another stream, with no ordering between them"
+            ))
+            .place("the second access", call.site)
             .place("the first access", earlier.site)
-            .place(format!("the {} was made here", used.resource.kind.noun()), used.resource.made);
+            .creation_of(&used.resource);
     });
 }

@@ -1,26 +1,30 @@
-//! `call-after-shutdown` and `thread-active-at-exit`.
+//! `call-after-shutdown`: a call was answered with `DEINITIALIZED`, or crashed once the driver had gone.
+//! `thread-active-at-exit`: a thread called after exit began, and was not joined before the driver
+//! went. A thread that is stopped by other means looks the same.
 
-use cuexit_calls::{Code, Phase};
+use cuexit_calls::{Code, Phase, apis};
 
+use super::Verdict;
 use crate::Rule;
 use crate::finding::Findings;
-use crate::world::{Made, World};
+use crate::world::{FinishedCall, World};
 
-pub fn check_call(world: &World, made: &Made, findings: &mut Findings) -> bool {
+pub fn check_call(world: &World, call: &FinishedCall, findings: &mut Findings) -> Verdict {
     // The driver's answer decides, unless the call crashed before it gave one.
     let late =
-        made.code.map_or(made.site.phase == Phase::DriverGone, |code| code == Code::DEINITIALIZED);
-    if late && !made.nested && !made.is_cudart_housekeeping() {
-        findings.add(world, Rule::CallAfterShutdown, made.site, |draft| {
-            let gone = if made.call.is_runtime_api() { "the CUDA runtime" } else { "the driver" };
-            let (name, result) = (made.call.name(), made.result());
+        call.code.map_or(call.site.phase == Phase::DriverGone, |code| code == Code::DEINITIALIZED);
+    if late && !call.nested && !call.is_cudart_housekeeping() {
+        findings.add(world, Rule::CallAfterShutdown, call.site, |draft| {
+            let is_runtimes = call.call.belongs_to(&apis::runtime::API);
+            let gone = if is_runtimes { "the CUDA runtime" } else { "the driver" };
+            let (name, result) = (call.name(), call.result());
             draft
                 .message(format!("{name} came after {gone} had shut down, and {result}"))
-                .place("called here", made.site)
-                .origin_of(made);
+                .place("called here", call.site)
+                .origin_of(call);
         });
     }
-    late
+    if late { Verdict::Explained } else { Verdict::Open }
 }
 
 pub fn check_threads(world: &World, crashed: bool, findings: &mut Findings) {

@@ -2,44 +2,42 @@
 
 #![allow(clippy::vec_box, reason = "calls are large, and move between lists")]
 
-mod call;
+pub mod accesses;
+pub mod clock;
 mod effects;
-pub mod order;
+mod finished_call;
+mod graphs;
+mod order;
+mod pairing;
 pub mod resources;
+mod site;
+mod streams;
 
-use cuexit_calls::{Call, Code, Event, Injection, Phase, StackId, ThreadId};
+use cuexit_calls::{Code, Event, Injection, Phase, ThreadId};
 use rustc_hash::FxHashMap;
 
 use crate::stacks::Stacks;
-pub use call::{Made, Use};
+pub use finished_call::{FinishedCall, Use};
 use order::Order;
 use resources::Resources;
+pub use site::Site;
 
 /// Libraries that order GPU work through memory, where no call shows it.
 const HIDDEN_ORDER_LIBRARIES: [&str; 4] = ["libnccl", "libnvshmem", "libmpi", "libuct"];
-
-/// A call, or another moment in a thread's life.
-#[derive(Clone, Copy, PartialEq, Default, Debug)]
-pub struct Site {
-    pub call: Option<Call>,
-    pub thread: ThreadId,
-    pub phase: Phase,
-    /// Which call of its kind it was in that phase, from 1.
-    pub nth: u64,
-    pub stack: StackId,
-}
-
-impl Site {
-    pub fn name(&self) -> &'static str {
-        self.call.map_or("a call", Call::name)
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Failure {
     pub is_release: bool,
     pub site: Site,
-    pub code: Code,
+    pub status: Code,
+}
+
+impl Failure {
+    /// "cuMemFree returned 700 ILLEGAL_ADDRESS".
+    pub fn describe(&self) -> String {
+        let status = self.site.call.map(|call| call.api().describe(self.status));
+        format!("{} returned {}", self.site.name(), status.unwrap_or_default())
+    }
 }
 
 pub struct Fault {
@@ -51,8 +49,10 @@ pub struct Fault {
 
 #[derive(Default)]
 pub struct Thread {
-    /// Innermost last. A runtime-API call has driver calls inside it.
-    open_calls: Vec<Box<Made>>,
+    /// As faults number threads.
+    number: u32,
+    /// Innermost last. A library's call has driver calls inside it.
+    open_calls: Vec<Box<FinishedCall>>,
     pub first_late_call: Option<Site>,
     pub joined_in_time: bool,
     /// An injected pause or delay has it inside this call.
@@ -65,6 +65,7 @@ pub struct World {
     pub resources: Resources,
     pub order: Order,
     pub threads: FxHashMap<ThreadId, Thread>,
+    pub driver_threads: Vec<ThreadId>,
     pub phase: Phase,
     pub exiting_thread: ThreadId,
     pub exit_status: Option<u8>,
@@ -86,7 +87,7 @@ pub struct World {
     last_launch: Option<Site>,
     pthreads: FxHashMap<u64, ThreadId>,
     /// Finished calls, kept for their allocations.
-    spare_calls: Vec<Box<Made>>,
+    spare_calls: Vec<Box<FinishedCall>>,
 }
 
 impl World {
@@ -94,14 +95,19 @@ impl World {
     pub fn observe(&mut self, event: &Event<'_>) {
         match *event {
             Event::Start { cuda_parent } => self.cuda_parent = cuda_parent,
-            Event::Thread { thread, pthread, .. } => {
+            Event::Thread { thread, number, pthread } => {
                 // A `pthread_t` is used again only when its last thread is gone.
                 if let Some(gone) = self.pthreads.insert(pthread, thread)
-                    && self.threads.get(&gone).is_some_and(|it| it.first_late_call.is_none())
+                    && self.threads.get(&gone).is_some_and(|gone| gone.first_late_call.is_none())
                 {
                     self.threads.remove(&gone);
                     self.order.thread_ended(gone);
                 }
+                self.threads.entry(thread).or_default().number = number;
+            }
+            Event::DriverThread { thread } => self.driver_threads.push(thread),
+            Event::Cancelled { thread } => {
+                self.threads.entry(thread).and_modify(|thread| _ = thread.open_calls.pop());
             }
             Event::Joined { pthread } if self.phase < Phase::DriverShutdown => {
                 if let Some(thread) =
@@ -114,12 +120,9 @@ impl World {
                 (self.phase, self.exiting_thread) = (phase, thread);
                 self.counts.clear();
                 // Nothing waited for a call that is still held when the driver goes.
-                for other in self
-                    .threads
-                    .iter_mut()
-                    .filter(|it| *it.0 != thread && phase >= Phase::DriverShutdown)
-                {
-                    other.1.first_late_call = other.1.first_late_call.or(other.1.held_at);
+                let others = self.threads.iter_mut().filter(|(id, _)| **id != thread);
+                for (_, other) in others.filter(|_| phase >= Phase::DriverShutdown) {
+                    other.first_late_call = other.first_late_call.or(other.held_at);
                 }
             }
             Event::Injected { thread, index, injection } => self.inject(thread, index, injection),
@@ -128,10 +131,12 @@ impl World {
                 self.signal =
                     Some((number, Site { call: None, thread, phase: self.phase, nth: 0, stack }));
             }
-            Event::Callback { token } => self.order.callback_began(token),
+            Event::Callback { token } => {
+                self.order.callbacks.remove(&token).unwrap_or_default().finish()
+            }
             Event::SetAside { kind, value } => self.resources.set_aside(kind, value),
             Event::Object { span, bias, ref path } => {
-                self.order.partly_hidden |=
+                self.order.has_unseen_ordering |=
                     HIDDEN_ORDER_LIBRARIES.iter().any(|name| path.contains(name));
                 self.stacks.add_object(span, bias, path);
             }

@@ -4,11 +4,14 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use cuexit_calls::{Kind, Span};
+use cuexit_calls::{Kind, Place, Span};
 use rustc_hash::FxHashMap;
 
 use super::Site;
-use super::order::{Access, Role};
+use super::accesses::Accesses;
+use super::clock::Clock;
+use super::graphs::{Capture, Content};
+use super::streams::{Context, Stream};
 
 /// This many dead resources are always remembered. A use of an older one goes unreported.
 const DEAD_KEPT: usize = 32_768;
@@ -18,17 +21,39 @@ pub struct Resource {
     pub kind: Kind,
     pub value: u64,
     pub len: u64,
+    /// Where its bytes are, or those of the memory that comes from it.
+    pub place: Option<Place>,
     /// None for a context that was never seen created.
-    pub made: Option<Site>,
-    /// Its context, or the module or library that it is part of.
+    pub created_at: Option<Site>,
+    /// The program created it, and so has it to release.
+    pub is_owned: bool,
+    /// Its context, or what it is a part of.
     pub owner: Option<Rc<Resource>>,
+    /// Only calls whose rows say so count them.
+    pub references: Cell<u64>,
+    /// The name by which it was exported to other processes, or imported from one.
+    pub shared_as: Cell<Option<u64>>,
+    /// The program has asked that plain copies and fills of it wait.
+    pub always_waits: Cell<bool>,
     /// The shim kept its value from being reused, so any use of the value is a use of this one.
     pub set_aside: Cell<bool>,
     /// Where it was released, and how many others had been by then.
     released: OnceCell<(Site, u64)>,
-    /// Work on its bytes that may not have finished.
-    pub accesses: RefCell<Vec<Access>>,
-    pub role: RefCell<Role>,
+    pub accesses: RefCell<Accesses>,
+    pub ordering: RefCell<Ordering>,
+}
+
+/// What a resource means to the order of work.
+#[derive(Clone, Default)]
+pub enum Ordering {
+    #[default]
+    None,
+    Context(Rc<Context>),
+    Stream(Rc<Stream>),
+    Recorded(Clock),
+    /// An event that was recorded during capture.
+    Captured(Rc<Capture>),
+    Graph(Rc<Content>),
 }
 
 #[derive(Clone, Copy)]
@@ -40,29 +65,80 @@ pub struct Death {
 }
 
 impl Resource {
+    #[inline]
     pub fn new(
         kind: Kind,
         value: u64,
         len: u64,
-        made: Option<Site>,
+        created_at: Option<Site>,
         owner: Option<Rc<Resource>>,
     ) -> Resource {
-        let (set_aside, released, accesses, role) = Default::default();
-        Resource { kind, value, len, made, owner, set_aside, released, accesses, role }
+        let (shared_as, always_waits, set_aside, released, accesses, ordering) = Default::default();
+        let (place, is_owned, references) = (kind.place(), false, Cell::new(1));
+        Resource {
+            kind,
+            value,
+            len,
+            place,
+            created_at,
+            is_owned,
+            owner,
+            references,
+            shared_as,
+            always_waits,
+            set_aside,
+            released,
+            accesses,
+            ordering,
+        }
     }
 
+    #[inline]
     pub fn span(&self) -> Span {
         Span { start: self.value, len: self.len.max(1) }
     }
 
+    #[inline]
     pub fn death(&self) -> Option<Death> {
-        let own = self.released.get().map(|&(site, order)| Death { of: self.kind, site, order });
-        own.or_else(|| self.owner.as_ref()?.death())
+        let mut owners = std::iter::successors(Some(self), |part| part.owner.as_deref());
+        owners.find_map(|whole| {
+            whole.released.get().map(|&(site, order)| Death { of: whole.kind, site, order })
+        })
     }
 
+    /// The context that it belongs to. What is a green context's belongs to the primary one.
+    #[inline]
     pub fn context(&self) -> Option<&Rc<Resource>> {
-        let owner = self.owner.as_ref()?;
-        if owner.kind == Kind::Context { Some(owner) } else { owner.context() }
+        let root = std::iter::successors(self.owner.as_ref(), |part| part.owner.as_ref()).last();
+        root.filter(|root| matches!(root.kind, Kind::Context | Kind::GreenContext))
+    }
+
+    /// Whether the host, or another process, can read its bytes while work is running.
+    #[inline]
+    pub fn is_watchable(&self) -> bool {
+        self.place.is_some_and(|place| place != Place::Device) || self.shared_as.get().is_some()
+    }
+
+    pub fn as_context(&self) -> Rc<Context> {
+        let mut ordering = self.ordering.borrow_mut();
+        if let Ordering::Context(context) = &*ordering {
+            return context.clone();
+        }
+        let context = Rc::<Context>::default();
+        *ordering = Ordering::Context(context.clone());
+        context
+    }
+
+    /// Records an event. Another process may wait for a shared one, and say when it has.
+    #[inline]
+    pub fn record(&self, after: &Clock) {
+        match &mut *self.ordering.borrow_mut() {
+            Ordering::Recorded(clock) => clock.copy_from(after),
+            other => *other = Ordering::Recorded(after.clone()),
+        }
+        if self.shared_as.get().is_some() {
+            after.signal();
+        }
     }
 
     /// "device memory (4096 bytes)", or "a stream".
@@ -80,6 +156,8 @@ impl Resource {
 pub struct Resources {
     handles: FxHashMap<(Kind, u64), Rc<Resource>>,
     memory: BTreeMap<u64, Rc<Resource>>,
+    /// The address ranges that are reserved.
+    reservations: BTreeMap<u64, Span>,
     /// Each device's primary context, in its latest life.
     pub primaries: FxHashMap<u32, Rc<Resource>>,
     releases: u64,
@@ -87,10 +165,12 @@ pub struct Resources {
 }
 
 impl Resources {
+    #[inline]
     pub fn get(&self, kind: Kind, value: u64) -> Option<&Rc<Resource>> {
         if kind.is_memory() { self.memory.get(&value) } else { self.handles.get(&(kind, value)) }
     }
 
+    #[inline]
     pub fn containing(&self, address: u64) -> Option<&Rc<Resource>> {
         let (_, resource) = self.memory.range(..=address).next_back()?;
         resource.span().contains(address).then_some(resource)
@@ -98,6 +178,17 @@ impl Resources {
 
     pub fn starting_in(&self, span: Span) -> impl Iterator<Item = &Rc<Resource>> {
         self.memory.range(span.start..span.end()).map(|(_, resource)| resource)
+    }
+
+    /// Whether memory outside `gone` is mapped in the reservation that `gone` starts in. A kernel
+    /// may then be given any address of it, and an index into the part that is mapped.
+    pub fn is_still_partly_mapped(&self, gone: Span) -> bool {
+        let reservation = self.reservations.range(..=gone.start).next_back().map(|(_, span)| *span);
+        let mut mappings = reservation
+            .filter(|span| span.contains(gone.start))
+            .into_iter()
+            .flat_map(|span| self.starting_in(span));
+        mappings.any(|mapping| !gone.contains(mapping.value) && mapping.death().is_none())
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Rc<Resource>> {
@@ -112,6 +203,10 @@ impl Resources {
 
     pub fn add(&mut self, resource: Resource) -> Rc<Resource> {
         let resource = Rc::new(resource);
+        if resource.kind == Kind::AddressRange {
+            self.forget_memory(resource.span());
+            self.reservations.insert(resource.value, resource.span());
+        }
         if !resource.kind.is_memory() {
             self.handles.insert((resource.kind, resource.value), resource.clone());
         } else if let Some(same) =
@@ -150,6 +245,9 @@ impl Resources {
         self.releases += 1;
         resource.released.get_or_init(|| (site, self.releases));
         resource.accesses.take();
+        if resource.kind == Kind::AddressRange {
+            self.reservations.remove(&resource.value);
+        }
     }
 
     pub fn set_aside(&mut self, kind: Kind, value: u64) {
@@ -159,12 +257,15 @@ impl Resources {
     }
 
     fn sweep(&mut self) {
-        let mut deaths: Vec<u64> = self.all().filter_map(|it| Some(it.death()?.order)).collect();
+        let mut deaths: Vec<u64> =
+            self.all().filter_map(|resource| Some(resource.death()?.order)).collect();
         if let Some(excess) = deaths.len().checked_sub(DEAD_KEPT + 1) {
             let newest_dropped = *deaths.select_nth_unstable(excess).1;
-            let keep = |it: &Resource| it.death().is_none_or(|death| death.order > newest_dropped);
-            self.memory.retain(|_, it| keep(it));
-            self.handles.retain(|_, it| keep(it));
+            let keep = |resource: &Resource| {
+                resource.death().is_none_or(|death| death.order > newest_dropped)
+            };
+            self.memory.retain(|_, resource| keep(resource));
+            self.handles.retain(|_, resource| keep(resource));
         }
         self.len_after_sweep = self.memory.len() + self.handles.len();
     }

@@ -81,6 +81,7 @@ int cuIpcGetMemHandle(IpcHandle*, Address);
 int cuIpcOpenMemHandle_v2(Address*, IpcHandle, unsigned);
 int cuIpcCloseMemHandle(Address);
 int cuArrayDestroy(Handle);
+int cuMipmappedArrayDestroy(Handle);
 }
 
 // For calls that must work.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use cuexit_calls::fault::{Effect, Fault, Target, Thread, When};
-use cuexit_calls::{Code, Kind, Phase, Role};
+use cuexit_calls::{Code, Failure, Phase};
 use cuexit_check::Stack;
 
 use super::Options;
@@ -26,18 +26,15 @@ pub struct Plan {
 }
 
 fn effects_at(site: &Site, caught_signals: &[i32]) -> Vec<Effect> {
-    let call = site.call;
-    let ends_context = call.role() == Role::ReleasePrimary || call.name() == "cuCtxDestroy";
+    let row = site.call.row();
     let possible = [
-        (Effect::Poison(Code::ILLEGAL_ADDRESS), call.needs_context()),
+        (Effect::Poison(Code::ILLEGAL_ADDRESS), row.can_fail_by(Failure::Poison)),
         // Until then, the program is still inside `main` and no exit handler has run.
         (Effect::Shutdown, site.phase >= Phase::ThreadLocals),
-        (Effect::ContextLoss, call.needs_context() || ends_context),
-        (Effect::Error(Code::UNKNOWN), call.needs_context()),
-        (
-            Effect::OutOfMemory,
-            call.allocates() || call.makes() == Some(Kind::Context) && call.role() == Role::Create,
-        ),
+        (Effect::ContextLoss, row.can_fail_by(Failure::ContextLoss)),
+        // A call that reaches the device can also fail for no stated reason.
+        (Effect::Error(Code::UNKNOWN), row.can_fail_by(Failure::Poison)),
+        (Effect::OutOfMemory, row.can_fail_by(Failure::OutOfMemory)),
     ];
     let signals = caught_signals.iter().map(|number| Effect::Signal(*number));
     possible.into_iter().filter(|it| it.1).map(|it| it.0).chain(signals).collect()
@@ -64,7 +61,7 @@ pub fn plan(survey: &Survey, options: &Options, on_gpu: bool) -> Plan {
         survey.sites.iter().filter(|site| site.phase < Phase::DriverShutdown && !site.in_callback)
     {
         let is_point =
-            options.all_calls || site.call.role().is_release() || site.phase > Phase::Running;
+            options.all_calls || site.call.action().is_release() || site.phase > Phase::Running;
         let signals = if on_gpu { &[][..] } else { &survey.processes[site.process].caught_signals };
         let effects = if is_point { effects_at(site, signals) } else { Vec::new() };
         let mut points = site.points.clone();

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use cuexit_calls::{Call, Enter, Event, Notice, Phase, StackId, ThreadId};
-use cuexit_check::{Stack, Stacks};
+use cuexit_calls::{Call, Event, Notice, Phase, StackId, ThreadId};
+use cuexit_check::{FinishedCall, Stack, Stacks};
 
 use crate::Observer;
 
@@ -38,20 +38,12 @@ pub struct Site {
 }
 
 #[derive(Default)]
-struct Thread {
-    number: u32,
-    /// For each open call, whether it is one of the runtime API.
-    open: Vec<bool>,
-    /// The sites of its last two calls, and the point of the last.
-    history: Option<(usize, usize, Point)>,
-}
-
-#[derive(Default)]
 pub struct Process {
     phase: Phase,
-    stacks: Stacks,
-    threads: HashMap<ThreadId, Thread>,
-    counts: HashMap<(&'static str, Option<u32>), u64>,
+    /// The sites of each thread's last two calls, and the point of the last.
+    histories: HashMap<ThreadId, Option<(usize, usize, Point)>>,
+    /// By the call's name, its thread, and whether exit had begun.
+    counts: HashMap<(&'static str, Option<u32>, bool), u64>,
     sites: HashMap<(Call, Phase, StackId), usize>,
     /// The number of each thread that has yet to be joined.
     pthreads: HashMap<u64, u32>,
@@ -62,7 +54,7 @@ pub struct Process {
 
 impl Process {
     pub fn has_several_threads(&self) -> bool {
-        self.threads.len() > 1
+        self.histories.len() > 1
     }
 }
 
@@ -74,63 +66,60 @@ pub struct Survey {
     pub sites: Vec<Site>,
 }
 
-impl Observer for Survey {
-    fn event(&mut self, index: usize, event: &Event<'_>) {
+impl Survey {
+    fn process(&mut self, index: usize) -> &mut Process {
         if self.processes.len() <= index {
             self.processes.resize_with(index + 1, Process::default);
         }
-        let process = &mut self.processes[index];
+        &mut self.processes[index]
+    }
+}
+
+impl Observer for Survey {
+    fn event(&mut self, index: usize, event: &Event<'_>) {
+        let process = self.process(index);
         match *event {
-            Event::Enter(ref enter) => self.enter(index, enter),
-            Event::Leave(leave) => _ = process.threads.entry(leave.thread).or_default().open.pop(),
             Event::Thread { thread, number, pthread } => {
-                process.threads.insert(thread, Thread { number, ..Thread::default() });
+                process.histories.insert(thread, None);
                 process.pthreads.insert(pthread, number);
             }
             Event::Joined { pthread } if process.phase == Phase::Running => {
                 process.joined.extend(process.pthreads.remove(&pthread))
             }
-            Event::Phase { phase, .. } => {
-                process.counts.retain(|_, _| process.phase > Phase::Running);
-                process.phase = phase;
-            }
-            Event::Object { span, bias, ref path } => process.stacks.add_object(span, bias, path),
-            Event::Stack { id, ref frames, ref python } => process.stacks.add(id, frames, python),
+            Event::Phase { phase, .. } => process.phase = phase,
             Event::Notice { notice: Notice::Catches, ref text } => {
                 process.caught_signals.extend(text.parse::<i32>())
             }
             _ => {}
         }
     }
-}
 
-impl Survey {
-    fn enter(&mut self, index: usize, enter: &Enter<'_>) {
-        let Process { phase, stacks, threads, counts, sites, .. } = &mut self.processes[index];
-        let (thread, call) = (threads.entry(enter.thread).or_default(), enter.call);
-        let mut count =
-            |thread| *counts.entry((call.name(), thread)).and_modify(|it| *it += 1).or_insert(1);
-        let point = Point {
-            thread: thread.number,
-            in_thread: count(Some(thread.number)),
-            in_process: count(None),
+    fn call(&mut self, index: usize, finished: &FinishedCall, stacks: &Stacks) {
+        let Some(Process { histories, counts, sites, .. }) = self.processes.get_mut(index) else {
+            return;
         };
+        let (call, thread, phase) = (finished.call, finished.thread_number, finished.site.phase);
+        let mut count = |thread| {
+            let count = counts.entry((call.name(), thread, phase > Phase::Running)).or_default();
+            *count += 1;
+            *count
+        };
+        let point = Point { thread, in_thread: count(Some(thread)), in_process: count(None) };
 
-        // What cudart does for a call, or to put itself away, is not the program's to get right.
-        let is_cudarts =
-            thread.open.contains(&true) || enter.origin.cudart && call.is_cudart_housekeeping();
-        thread.open.push(call.is_runtime_api());
-        if is_cudarts || call.role().is_release() && !call.releases(enter.operands) {
+        // What a library does for a call, or to put itself away, is not the program's to get right.
+        let is_librarys = finished.nested || finished.is_cudart_housekeeping();
+        if is_librarys || call.action().is_release() && !call.releases(&finished.inputs) {
             return;
         }
-        let site = *sites.entry((call, *phase, enter.stack)).or_insert(self.sites.len());
+        let history = histories.entry(finished.site.thread).or_default();
+        let site = *sites.entry((call, phase, finished.site.stack)).or_insert(self.sites.len());
         if site == self.sites.len() {
             self.sites.push(Site {
                 process: index,
                 call,
-                phase: *phase,
-                stack: stacks.get(enter.stack),
-                in_callback: enter.origin.callback,
+                phase,
+                stack: stacks.get(finished.site.stack),
+                in_callback: finished.origin.callback,
                 calls: 0,
                 points: Vec::new(),
                 last: point,
@@ -142,10 +131,10 @@ impl Survey {
         if own.points.is_empty() || self.exhaustive && own.points.len() < MAX_POINTS {
             own.points.push(point);
         }
-        if let Some((before, previous, its_point)) = thread.history.filter(|_| !self.exhaustive) {
+        if let Some((before, previous, its_point)) = history.filter(|_| !self.exhaustive) {
             self.sites[previous].note_neighbours(its_point, (before, site));
         }
-        thread.history = Some((thread.history.map_or(usize::MAX, |it| it.1), site, point));
+        *history = Some((history.map_or(usize::MAX, |(_, previous, _)| previous), site, point));
     }
 }
 

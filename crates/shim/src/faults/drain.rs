@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use cuexit_calls::{Call, Phase, Role, ring};
+use cuexit_calls::{Action, Call, Current, Kind, Operand, Phase, log};
 
-use super::Attempt;
-use crate::contexts::lock;
+use crate::guard::lock;
+use crate::open_call::OpenCall;
 use crate::{backend, exit};
 
 const POLL: Duration = Duration::from_millis(2);
@@ -18,7 +18,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(5);
 pub struct Drainer(Arc<Shared>);
 
 struct Shared {
-    before_kill: ring::Drain<'static>,
+    before_kill: log::Drain<'static>,
     /// Those that have been given work, and are still alive.
     contexts: Mutex<BTreeSet<u64>>,
     asked: AtomicU64,
@@ -26,24 +26,30 @@ struct Shared {
 }
 
 impl Drainer {
-    pub fn start(before_kill: ring::Drain<'static>) -> Drainer {
+    pub fn start(before_kill: log::Drain<'static>) -> Drainer {
         let (contexts, asked, done) = Default::default();
         let shared = Arc::new(Shared { before_kill, contexts, asked, done });
         let own = shared.clone();
-        // The lab takes a thread of this name for the driver's.
-        let _ = std::thread::Builder::new().name("cuda-drain".into()).spawn(move || own.serve());
+        let _ = std::thread::Builder::new().name("cuexit-drain".into()).spawn(move || own.serve());
         Drainer(shared)
     }
 
-    pub fn before(&self, attempt: &Attempt<'_>) {
-        while self.0.before_kill.is_requested() && !attempt.thread.in_callback {
+    pub fn before(&self, call: &OpenCall<'_>) {
+        while self.0.before_kill.is_requested() && !call.origin.callback {
             std::thread::sleep(POLL);
         }
-        let call = attempt.forward.call;
-        if call.role() == Role::Queue && attempt.context != 0 {
-            lock(&self.0.contexts).insert(attempt.context);
-        } else if call.name() == "cuCtxDestroy" {
-            lock(&self.0.contexts).remove(&attempt.forward.words[0]);
+        match (call.forward.call.action(), call.context, &call.operands.inputs[..]) {
+            (Action::Queue, Current::Context(context), _) => {
+                _ = lock(&self.0.contexts).insert(context)
+            }
+            (
+                Action::Release,
+                _,
+                [Operand::Handle(Kind::Context | Kind::GreenContext, context)],
+            ) => {
+                lock(&self.0.contexts).remove(context);
+            }
+            _ => {}
         }
     }
 

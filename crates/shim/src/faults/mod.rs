@@ -10,27 +10,15 @@ use std::time::Duration;
 
 use cuexit_calls::fault::{Effect, Fault};
 use cuexit_calls::settings::{FAULTS_VAR, STORE_KERNEL, STORE_PTX};
-use cuexit_calls::{Call, Code, Event, Injection, Notice, Operand, ring};
+use cuexit_calls::{Call, Code, Event, Injection, Notice, apis, log};
 
 use crate::backend::{self, Backend};
-use crate::contexts::lock;
-use crate::intercept::Forward;
+use crate::guard::lock;
+use crate::open_call::OpenCall;
 use crate::process::Process;
-use crate::thread::Thread;
-use crate::{cudart, exit};
+use crate::{exit, library, thread};
 use drain::Drainer;
 use states::States;
-
-static ARE_GIVEN: AtomicBool = AtomicBool::new(false);
-
-/// A call that has been logged and not yet made.
-pub struct Attempt<'a> {
-    pub forward: &'a Forward,
-    pub thread: Thread,
-    pub by_cudart: bool,
-    pub context: u64,
-    pub operands: &'a [Operand],
-}
 
 pub struct Faults {
     /// Each with its index among those given, and the number of calls that it has matched.
@@ -46,17 +34,10 @@ pub fn given() -> Option<Vec<Fault>> {
     Some(std::env::var(FAULTS_VAR).ok()?.split(' ').filter_map(|it| it.parse().ok()).collect())
 }
 
-pub fn are_given() -> bool {
-    ARE_GIVEN.load(Ordering::Relaxed)
-}
-
 /// Runs before the program's own constructors.
 pub fn prepare() {
     if std::env::var_os(FAULTS_VAR).is_some() {
-        ARE_GIVEN.store(true, Ordering::Relaxed);
-        if backend::is_real() {
-            cudart::find_early();
-        }
+        library::watch();
     }
 }
 
@@ -64,9 +45,9 @@ impl Faults {
     pub fn new(
         given: Vec<Fault>,
         process: Option<u32>,
-        drain: Option<ring::Drain<'static>>,
+        drain: Option<log::Drain<'static>>,
     ) -> Faults {
-        ARE_GIVEN.store(true, Ordering::Relaxed);
+        library::watch();
         let own = (0..).zip(given).filter(|(_, it)| it.process.is_none() || it.process == process);
         Faults {
             list: own.map(|(index, fault)| (index, fault, AtomicU64::new(0))).collect(),
@@ -80,53 +61,57 @@ impl Faults {
         lock(&self.states).shut_down
     }
 
+    /// The error that the context has been poisoned with.
+    pub fn poison(&self) -> Option<Code> {
+        lock(&self.states).poison()
+    }
+
     /// Returns what to answer in place of the call, if anything.
     #[cold]
-    pub fn before(&self, process: &Process, attempt: &Attempt<'_>) -> Option<Code> {
-        let (call, mut answer) = (attempt.forward.call, None);
-        self.drainer.iter().for_each(|drainer| drainer.before(attempt));
-        for (signal, said) in [libc::SIGINT, libc::SIGTERM]
-            .into_iter()
-            .zip(&self.caught)
-            .filter(|_| call.role().is_release())
-        {
-            if self.list.is_empty()
-                && !said.load(Ordering::Relaxed)
-                && crate::signals::is_caught(signal)
-            {
-                said.store(true, Ordering::Relaxed);
-                process.notice(Notice::Catches, signal.to_string());
-            }
+    pub fn before(&self, open: &OpenCall<'_>) -> Option<Code> {
+        let (call, process, mut answer) = (open.forward.call, open.thread.process, None);
+        self.drainer.iter().for_each(|drainer| drainer.before(open));
+        if self.list.is_empty() && call.action().is_release() {
+            self.report_caught_signals(process);
         }
         for (index, fault, seen) in &self.list {
-            if fault.target.matches(call, attempt.by_cudart)
-                && fault.applies_in(attempt.thread.number, exit::phase())
+            if fault.target.matches(call, open.origin.cudart)
+                && fault.applies_in(open.thread.number.get(), exit::phase())
             {
                 let occurrence = seen.fetch_add(1, Ordering::Relaxed) + 1;
                 if occurrence == fault.occurrence || fault.repeats && occurrence > fault.occurrence
                 {
-                    let (thread, injection) = (attempt.thread.id, injection(fault.effect));
+                    let (thread, injection) = (open.thread.id(), injection(fault.effect));
                     process.log(&Event::Injected { thread, index: *index, injection });
-                    answer = answer.or(self.strike(process, fault.effect, injection));
+                    answer = answer.or(self.strike(open, fault.effect, injection));
                 }
             }
         }
-        let answer = answer.or_else(|| lock(&self.states).answer(attempt))?;
-        if call.is_runtime_api() {
-            cudart::note_injected(answer);
+        let status = call.api().status_for(answer.or_else(|| lock(&self.states).answer(open))?);
+        if call.belongs_to(&apis::runtime::API) {
+            thread::local().injected_error.set(status);
         }
-        Some(answer)
+        Some(status)
+    }
+
+    fn report_caught_signals(&self, process: &Process) {
+        for (signal, said) in [libc::SIGINT, libc::SIGTERM].into_iter().zip(&self.caught) {
+            if !said.load(Ordering::Relaxed) && crate::signals::is_caught(signal) {
+                said.store(true, Ordering::Relaxed);
+                process.notice(Notice::Catches, signal.to_string());
+            }
+        }
     }
 
     #[cold]
-    pub fn after(&self, attempt: &Attempt<'_>, code: Code) {
-        if code.is_ok() {
-            lock(&self.states).succeeded(attempt);
+    pub fn after(&self, call: &OpenCall<'_>, status: Code) {
+        if status.is_ok() {
+            lock(&self.states).succeeded(call);
         }
-        pause::finished(attempt);
+        pause::finished(call);
     }
 
-    fn strike(&self, process: &Process, effect: Effect, injection: Injection) -> Option<Code> {
+    fn strike(&self, at: &OpenCall<'_>, effect: Effect, injection: Injection) -> Option<Code> {
         // What follows may end the process, or keep it from ever waiting for its work.
         if injection != Injection::Wait && !matches!(effect, Effect::Error(_) | Effect::OutOfMemory)
         {
@@ -135,14 +120,16 @@ impl Faults {
         match effect {
             Effect::Error(code) => return Some(code),
             Effect::Poison(_) | Effect::Shutdown | Effect::ContextLoss | Effect::OutOfMemory => {
-                lock(&self.states).enter(effect)
+                lock(&self.states).enter(effect, at)
             }
             Effect::Crash => cuexit_sim::crash(),
             Effect::Delay { millis } => std::thread::sleep(Duration::from_millis(millis.into())),
-            Effect::PauseUntilPhase(_) | Effect::PauseUntilCall(_) => pause::until(effect),
+            Effect::PauseUntilPhase(_) | Effect::PauseUntilCall(_) => {
+                pause::until(at.thread.process, effect)
+            }
             Effect::Signal(number) => send(number),
             Effect::KernelFault if fault_a_kernel(backend::get()) => {}
-            Effect::KernelFault => process.notice(
+            Effect::KernelFault => at.thread.process.notice(
                 Notice::CannotJudge,
                 "kernel-fault needs a usable current context at its call".into(),
             ),

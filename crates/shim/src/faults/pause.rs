@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use cuexit_calls::fault::Effect;
 use cuexit_calls::{Phase, ThreadId};
 
-use super::Attempt;
-use crate::contexts::lock;
+use crate::guard::lock;
+use crate::open_call::OpenCall;
+use crate::process::Process;
 use crate::{exit, thread};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -42,7 +43,7 @@ pub fn forked() {
     IN_USE.store(false, Ordering::Release);
 }
 
-pub fn until(until: Effect) {
+pub fn until(process: &Process, until: Effect) {
     if matches!(until, Effect::PauseUntilPhase(phase) if exit::phase() >= phase) {
         return;
     }
@@ -57,7 +58,7 @@ pub fn until(until: Effect) {
         calls: 0,
     });
     while !lock(&PAUSED).iter().any(|it| it.thread == me && it.released) {
-        stuck_for = if others_wait_for_ever(me) { stuck_for + 1 } else { 0 };
+        stuck_for = if others_wait_for_ever(process, me) { stuck_for + 1 } else { 0 };
         if stuck_for == 3 || start.elapsed() > LONGEST_PAUSE {
             return lock(&PAUSED).retain(|it| it.thread != me);
         }
@@ -70,12 +71,10 @@ fn task_file(thread: impl std::fmt::Display, file: &str) -> String {
 }
 
 /// Whether each of the program's other threads is in a futex wait with no timeout.
-fn others_wait_for_ever(me: ThreadId) -> bool {
+fn others_wait_for_ever(process: &Process, me: ThreadId) -> bool {
     let tasks = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
     let others = tasks.filter_map(|task| task.file_name().to_str()?.parse::<ThreadId>().ok());
-    let is_drivers =
-        |id: &ThreadId| *id != std::process::id() && task_file(id, "comm").starts_with("cuda");
-    others.filter(|id| *id != me && !is_drivers(id)).all(|id| {
+    others.filter(|id| *id != me && !process.threads.is_drivers(*id)).all(|id| {
         matches!(
             task_file(id, "syscall").split(' ').collect::<Vec<_>>()[..],
             ["202", _, _, _, "0x0", ..]
@@ -115,13 +114,13 @@ pub fn reached(now: Phase) {
     release(|it| matches!(it.until, Effect::PauseUntilPhase(phase) if now >= phase));
 }
 
-pub fn finished(attempt: &Attempt<'_>) {
-    let (me, call) = (attempt.thread.id, attempt.forward.call);
-    if let Some(mut all) = paused().filter(|_| !attempt.by_cudart) {
+pub fn finished(open: &OpenCall<'_>) {
+    let (me, call) = (open.thread.id(), open.forward.call);
+    if let Some(mut all) = paused().filter(|_| !open.origin.cudart) {
         all.iter_mut().filter(|it| it.thread == me).for_each(|it| it.calls += 1);
     }
     release(
-        |it| matches!(it.until, Effect::PauseUntilCall(target) if target.matches(call, attempt.by_cudart)),
+        |it| matches!(it.until, Effect::PauseUntilCall(target) if target.matches(call, open.origin.cudart)),
     );
 }
 

@@ -4,11 +4,10 @@
 use std::collections::BTreeMap;
 
 use cuexit_calls::fault::Effect;
-use cuexit_calls::{Call, Code, Kind, Operand, Role};
+use cuexit_calls::{Action, Call, Code, Failure, Kind, Operand, Place};
 
-use super::Attempt;
 use crate::contexts::primary_is_active;
-use crate::operands;
+use crate::open_call::OpenCall;
 
 /// The kind and length of each resource, by its value.
 type Resources = BTreeMap<u64, (Kind, u64)>;
@@ -22,20 +21,28 @@ pub struct States {
     /// Until the program starts a context.
     context_is_lost: bool,
     losses: u64,
-    /// Until the program frees memory.
-    out_of_memory: bool,
+    /// Where memory has run out, until the program gives some back.
+    full: Option<Place>,
     /// What would die with its context, and what has. The driver still holds the dead ones, so it
     /// never hands their values out again.
     live: Resources,
     dead: Resources,
 }
 
+fn allocates_in(call: &OpenCall<'_>) -> Option<Place> {
+    let given = call.operands.inputs.iter().find_map(|operand| match operand {
+        Operand::Place(place) => Some(*place),
+        _ => None,
+    });
+    call.forward.call.row().allocates.map(|usual| given.unwrap_or(usual))
+}
+
 impl States {
-    pub fn enter(&mut self, effect: Effect) {
+    pub fn enter(&mut self, effect: Effect, at: &OpenCall<'_>) {
         match effect {
             Effect::Poison(code) => self.poison = self.poison.or(Some(code)),
             Effect::Shutdown => self.shut_down = true,
-            Effect::OutOfMemory => self.out_of_memory = true,
+            Effect::OutOfMemory => self.full = allocates_in(at).or(Some(Place::Device)),
             _ => {
                 (self.context_is_lost, self.losses) = (true, self.losses + 1);
                 self.dead.append(&mut self.live);
@@ -43,46 +50,41 @@ impl States {
         }
     }
 
-    pub fn answer(&self, attempt: &Attempt<'_>) -> Option<Code> {
-        let call = attempt.forward.call;
+    pub fn poison(&self) -> Option<Code> {
+        self.poison.filter(|_| !self.poisoned_context_ended)
+    }
+
+    pub fn answer(&self, call: &OpenCall<'_>) -> Option<Code> {
         if self.shut_down {
             return Some(Code::DEINITIALIZED);
         }
-        // cudart hears of the other states from its own driver calls, as it would of real ones.
-        if call.is_runtime_api() {
+        // A library hears of the other states from its own driver calls, as it would of real ones.
+        if !call.forward.call.is_drivers() {
             return None;
         }
-        let out_of_memory = (self.out_of_memory && call.allocates()).then_some(Code::OUT_OF_MEMORY);
-        self.when_poisoned(attempt).or(self.when_lost(attempt)).or(out_of_memory)
+        let is_full = self.full.is_some() && self.full == allocates_in(call);
+        self.when_poisoned(call).or(self.when_lost(call)).or(is_full.then_some(Code::OUT_OF_MEMORY))
     }
 
-    fn when_poisoned(&self, attempt: &Attempt<'_>) -> Option<Code> {
-        let call = attempt.forward.call;
-        self.poison.filter(|_| match call.role() {
-            Role::RetainPrimary => !primary_is_active(attempt.forward.words[1] as u32),
-            Role::Create if call.makes() == Some(Kind::Context) => true,
-            _ => call.needs_context() && !self.poisoned_context_ended,
+    fn when_poisoned(&self, call: &OpenCall<'_>) -> Option<Code> {
+        let row = call.forward.call.row();
+        self.poison.filter(|_| match row.action {
+            Action::RetainPrimary => !primary_is_active(call.forward.words[1] as u32),
+            Action::Create if row.hands_out == Some(Kind::Context) => true,
+            _ => row.can_fail_by(Failure::Poison) && !self.poisoned_context_ended,
         })
     }
 
-    fn when_lost(&self, attempt: &Attempt<'_>) -> Option<Code> {
-        let call = attempt.forward.call;
-        let dead = attempt.operands.iter().find_map(|operand| {
-            let value = match *operand {
-                Operand::Handle(_, value) => value,
-                Operand::Read(span) | Operand::Write(span) => span.start,
-                _ => return None,
-            };
-            let (start, (kind, len)) = self.dead.range(..=value).next_back()?;
-            (value - start < *len).then_some(*kind)
-        });
+    fn when_lost(&self, call: &OpenCall<'_>) -> Option<Code> {
+        let dead =
+            call.operands.inputs.iter().filter_map(Operand::names).find_map(|(named, value)| {
+                let (start, (kind, len)) = self.dead.range(..=value).next_back()?;
+                (value - start < *len && named.namespace() == kind.namespace()).then_some(*kind)
+            });
         match dead {
             Some(Kind::Module) => Some(Code::INVALID_HANDLE),
-            _ if self.context_is_lost && call.role() == Role::ReleasePrimary => {
-                Some(Code::INVALID_CONTEXT)
-            }
             _ if self.context_is_lost
-                && (call.needs_context() || call.name() == "cuCtxDestroy") =>
+                && call.forward.call.row().can_fail_by(Failure::ContextLoss) =>
             {
                 Some(Code::CONTEXT_IS_DESTROYED)
             }
@@ -92,32 +94,37 @@ impl States {
         }
     }
 
-    pub fn succeeded(&mut self, attempt: &Attempt<'_>) {
-        let (call, words) = (attempt.forward.call, &attempt.forward.words);
-        if call.is_runtime_api() {
+    pub fn succeeded(&mut self, call: &OpenCall<'_>) {
+        let (row, words) = (call.forward.call.row(), &call.forward.words);
+        if !call.forward.call.is_drivers() {
             return;
         }
-        match (call.makes(), attempt.operands) {
-            (Some(Kind::Context), _) => self.context_is_lost = false,
-            (Some(kind), operands)
-                if kind.dies_with_context() || call == Call::cuModuleGetFunction =>
-            {
-                let len = if let [Operand::Bytes(len)] = operands { *len } else { 1 };
-                self.live.insert(operands::made(attempt.forward), (kind, len));
+        let first = call.operands.inputs.first().and_then(Operand::names);
+        match (call.handed_out(), first) {
+            (Some((Kind::Context, _)), _) => self.context_is_lost = false,
+            // A library's kernel outlives every context.
+            (Some((kind @ Kind::Function, handle)), Some((Kind::Module, _))) => {
+                self.live.insert(handle, (kind, 1));
             }
-            (_, [Operand::Handle(kind, value), ..]) if call.role() == Role::Release => {
-                self.live.remove(value);
-                self.out_of_memory &= !kind.is_memory() && *kind != Kind::PhysicalMemory;
+            (Some((kind, handle)), _) if kind.dies_with_context() && !row.probe => {
+                self.live.insert(handle, (kind, call.bytes().unwrap_or(1)));
+            }
+            (_, Some((kind, handle))) if row.action == Action::Release => {
+                self.live.remove(&handle);
+                self.full.take_if(|_| kind.is_memory() || kind == Kind::PhysicalMemory);
             }
             _ => {}
         }
-        if self.poison.is_some() && matches!(call.role(), Role::ReleasePrimary | Role::ResetPrimary)
+        self.full.take_if(|_| row.trims);
+        if self.poison.is_some()
+            && matches!(row.action, Action::ReleasePrimary | Action::ResetPrimary)
         {
             self.poisoned_context_ended |= !primary_is_active(words[0] as u32);
         }
+        // These two would show that the context was never really lost.
         // SAFETY: the driver has just written a value of this type through this pointer.
         unsafe {
-            match call {
+            match call.forward.call {
                 Call::cuDevicePrimaryCtxGetState if self.context_is_lost => {
                     (words[2] as *mut i32).write(0)
                 }

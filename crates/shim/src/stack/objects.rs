@@ -1,6 +1,6 @@
 //! The executable and libraries that are loaded.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use cuexit_calls::Span;
@@ -57,9 +57,68 @@ fn describe(info: &libc::dl_phdr_info, wanted: impl Fn(Span) -> bool) -> Option<
     })
 }
 
-/// The object whose code holds this address.
-pub fn containing(address: u64) -> Option<Object> {
-    find(|info| describe(info, |code| code.contains(address)))
+/// How the loader's list is read.
+#[derive(Clone, Copy)]
+pub enum Objects {
+    Locked,
+    /// For a signal handler: the lock may be held by a thread that will never let go.
+    Unlocked,
+}
+
+impl Objects {
+    /// The object whose code holds this address.
+    pub fn containing(self, address: u64) -> Option<Object> {
+        let pick = |info: &libc::dl_phdr_info| describe(info, |code| code.contains(address));
+        match self {
+            Objects::Locked => find(pick),
+            Objects::Unlocked => find_unlocked(pick),
+        }
+    }
+}
+
+/// The start of `link_map`, as debuggers read it.
+#[repr(C)]
+struct Link {
+    bias: u64,
+    name: *const c_char,
+    dynamic: u64,
+    next: *const Link,
+}
+
+fn find_unlocked<T>(mut pick: impl FnMut(&libc::dl_phdr_info) -> Option<T>) -> Option<T> {
+    unsafe extern "C" {
+        /// A version, then the first link, which is the executable's.
+        static _r_debug: [*const Link; 2];
+    }
+    // SAFETY: the loader keeps this list whole for debuggers at every moment. A library's ELF header
+    // is at its bias if anything is, and is read only once that page is known to be mapped.
+    unsafe {
+        let mut links =
+            std::iter::successors(_r_debug[1].as_ref(), |link| link.next.as_ref()).enumerate();
+        links.find_map(|(position, link)| {
+            let header = link.bias as *const libc::Elf64_Ehdr;
+            let is_mapped = || libc::syscall(libc::SYS_mincore, header, 1, &mut 0u8) == 0;
+            let (headers, count) = match position {
+                0 => (libc::getauxval(libc::AT_PHDR), libc::getauxval(libc::AT_PHNUM) as u16),
+                _ if is_mapped() && header.cast::<[u8; 4]>().read() == *b"\x7fELF" => {
+                    (link.bias + (*header).e_phoff, (*header).e_phnum)
+                }
+                _ => return None,
+            };
+            pick(&libc::dl_phdr_info {
+                dlpi_addr: link.bias,
+                dlpi_name: link.name,
+                dlpi_phdr: headers as _,
+                dlpi_phnum: count,
+                ..std::mem::zeroed()
+            })
+        })
+    }
+}
+
+pub fn is_in_shim(address: u64) -> bool {
+    let shim = Objects::Locked.containing(is_in_shim as *const () as u64);
+    shim.is_some_and(|shim| shim.span.contains(address))
 }
 
 pub fn all() -> Vec<Object> {

@@ -8,7 +8,8 @@ use std::ffi::{CStr, c_char, c_int};
 use arrayvec::ArrayVec;
 use cuexit_calls::PythonLine;
 
-use crate::operands::word_at;
+use crate::program::word_at;
+use crate::symbols;
 
 pub const MAX_FRAMES: usize = 24;
 pub type Frames = ArrayVec<Frame, MAX_FRAMES>;
@@ -68,12 +69,9 @@ impl Frame {
 /// # Safety
 /// `T` must be the symbol's address type.
 unsafe fn symbol<T>(name: &CStr) -> Option<T> {
-    // SAFETY: a C string, and the caller's promise. A miss leaves an error, which is cleared.
-    unsafe {
-        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
-        libc::dlerror();
-        (!address.is_null()).then(|| std::mem::transmute_copy(&address))
-    }
+    let address = symbols::find(libc::RTLD_DEFAULT, name);
+    // SAFETY: the caller's promise.
+    (address != 0).then(|| unsafe { std::mem::transmute_copy(&address) })
 }
 
 impl Python {

@@ -1,7 +1,6 @@
 //! A stand-in for the documented runtime API, as a thin layer over driver calls.
 //!
-//! NVIDIA's cudart needs the driver's private tables, so it cannot run on the simulator. This one
-//! makes its driver calls through the shim, where they are recorded as a real cudart's are.
+//! NVIDIA's cudart needs the driver's private tables, so it cannot run on the simulator.
 
 mod code;
 mod context;
@@ -16,9 +15,7 @@ use cuexit_calls::{Call, Code};
 
 use crate::abi::{Handler, Out};
 use crate::driver::{Outcome, Stop};
-
-/// Makes a driver call as a cudart.
-pub type DriverCall = unsafe fn(Call, &[u64; 16]) -> Code;
+use crate::stand_ins::DriverCall;
 
 /// One call into the stand-in.
 pub struct Runtime {
@@ -65,7 +62,7 @@ pub unsafe fn call(
     driver: DriverCall,
 ) -> Result<u64, String> {
     let runtime =
-        &mut Runtime { call: legacy_form(call), per_thread: call.is_per_thread(), major, driver };
+        &mut Runtime { call: call.legacy_twin(), per_thread: call.is_per_thread(), major, driver };
     match call {
         Call::cudaGetLastError => {
             return Ok(LAST_ERROR.replace(Code::SUCCESS).0.into());
@@ -88,15 +85,6 @@ pub unsafe fn call(
             Ok(code.0.into())
         }
         crate::Answer::KernelSkipped => Ok(0),
-    }
-}
-
-fn legacy_form(call: Call) -> Call {
-    match call {
-        // The table does not list these two beside their twins.
-        Call::cudaMemcpy_ptds => Call::cudaMemcpy,
-        Call::cudaMemset_ptds => Call::cudaMemset,
-        _ => call.legacy_twin(),
     }
 }
 

@@ -3,16 +3,14 @@
 //! The unwind tables are read once for each return address and boiled down to a rule of one word.
 //! A walk reads nothing outside the thread's stack, so a wrong rule ends it and cannot crash it.
 
-use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arrayvec::ArrayVec;
 use cuexit_calls::Span;
 use gimli::{
     BaseAddresses, CfaRule, EhFrame, EhFrameHdr, NativeEndian, RegisterRule, UnwindSection, X86_64,
 };
 
-use super::objects;
+use crate::stack::objects::Objects;
 
 const INDEX_BITS: u32 = 13;
 const RULE_BITS: u32 = 30;
@@ -43,9 +41,14 @@ impl Rule {
         })
     }
 
+    fn is_from_bp(self) -> bool {
+        self.0 & 1 == 1
+    }
+
     /// The caller's stack pointer.
     fn frame_end(self, registers: Registers) -> u64 {
-        (if self.0 & 1 == 1 { registers.bp } else { registers.sp }).wrapping_add((self.0 >> 9) * 8)
+        (if self.is_from_bp() { registers.bp } else { registers.sp })
+            .wrapping_add((self.0 >> 9) * 8)
     }
 
     /// How far below the frame's end the caller's `rbp` is kept, or 0 if it is unchanged.
@@ -55,17 +58,30 @@ impl Rule {
 }
 
 pub fn forget_rules() {
-    super::clear(&RULES);
+    crate::stack::clear(&RULES);
 }
 
+/// Something that a walk's result depends on.
+pub enum Input {
+    /// The frame pointer that it started with.
+    FirstBp,
+    Word {
+        address: u64,
+        value: u64,
+    },
+}
+
+/// Gives `found` up to `limit` frames, innermost first.
 #[inline(always)]
-pub fn walk<const N: usize>(
+pub fn walk(
     mut at: Registers,
     stack: Span,
     limit: usize,
-    frames: &mut ArrayVec<u64, N>,
+    objects: Objects,
+    mut depends_on: impl FnMut(Input),
+    mut found: impl FnMut(u64),
 ) {
-    frames.push(at.pc);
+    found(at.pc);
     // A fiber or a signal handler runs on a stack whose bounds are unknown.
     if !stack.contains(at.sp) {
         return;
@@ -73,29 +89,37 @@ pub fn walk<const N: usize>(
     let (low, high) = (at.sp, stack.end());
     // SAFETY: only called with addresses in the live part of this thread's stack.
     let read = |address: u64| unsafe { (address as *const u64).read_unaligned() };
-    while frames.len() < limit.min(N) {
-        let rule = rule_for(at.pc);
+    // Most code keeps ordinary values in `rbp`, so it counts only once a rule uses it.
+    let mut unused_bp = Some(Input::FirstBp);
+    for _ in 1..limit {
+        let rule = rule_for(at.pc, objects);
+        if let Some(input) = unused_bp.take_if(|_| rule.is_from_bp()) {
+            depends_on(input);
+        }
         let end = rule.frame_end(at);
         if end < at.sp + 8 || end > high {
             return;
         }
-        if rule.bp_slot() != 0 && end - rule.bp_slot() >= low {
-            at.bp = read(end - rule.bp_slot());
+        let address = end - rule.bp_slot();
+        if address != end && address >= low {
+            at.bp = read(address);
+            unused_bp = Some(Input::Word { address, value: at.bp });
         }
         (at.pc, at.sp) = (read(end - 8), end);
-        frames.push(at.pc);
+        depends_on(Input::Word { address: end - 8, value: at.pc });
+        found(at.pc);
     }
 }
 
 #[inline(always)]
-fn rule_for(pc: u64) -> Rule {
+fn rule_for(pc: u64, objects: Objects) -> Rule {
     let tag = pc >> INDEX_BITS;
     let slot = &RULES[(pc ^ tag) as usize % RULES.len()];
     let entry = slot.load(Ordering::Relaxed);
     if entry >> RULE_BITS == tag {
         return Rule(entry & ((1 << RULE_BITS) - 1));
     }
-    let rule = read_rule(pc.wrapping_sub(1)).unwrap_or(Rule(0));
+    let rule = read_rule(pc.wrapping_sub(1), objects).unwrap_or(Rule(0));
     slot.store(tag << RULE_BITS | rule.0, Ordering::Relaxed);
     rule
 }
@@ -110,8 +134,8 @@ impl gimli::UnwindContextStorage<usize> for OnStack {
 
 #[cold]
 #[inline(never)]
-fn read_rule(address: u64) -> Option<Rule> {
-    let object = objects::containing(address)?;
+fn read_rule(address: u64, objects: Objects) -> Option<Rule> {
+    let object = objects.containing(address)?;
     // SAFETY: both tables lie in the object, which is loaded. Only records that the header's index
     // points to are read, so the end of the object serves as the end of `.eh_frame`.
     let bytes = |start: u64, end: u64| unsafe {
@@ -139,31 +163,4 @@ fn read_rule(address: u64) -> Option<Rule> {
     let bp_slot =
         if let Some(RegisterRule::Offset(slot)) = row.register(X86_64::RBP) { -slot } else { 0 };
     Rule::new(base == X86_64::RBP, offset, bp_slot)
-}
-
-thread_local! {
-    static STACK: Cell<Option<Span>> = const { Cell::new(None) };
-}
-
-/// Never allocates, and so is empty for a thread that has made no call.
-pub fn known_thread_stack() -> Span {
-    STACK.get().unwrap_or(Span { start: 0, len: 0 })
-}
-
-#[inline(always)]
-pub fn thread_stack() -> Span {
-    STACK.get().unwrap_or_else(|| {
-        let (mut start, mut len) = (std::ptr::null_mut(), 0);
-        // SAFETY: the attributes are initialised by the first call, and destroyed after use.
-        unsafe {
-            let mut attributes = std::mem::zeroed();
-            if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
-                libc::pthread_attr_getstack(&attributes, &mut start, &mut len);
-                libc::pthread_attr_destroy(&mut attributes);
-            }
-        }
-        let stack = Span { start: start as u64, len: len as u64 };
-        STACK.set(Some(stack));
-        stack
-    })
 }

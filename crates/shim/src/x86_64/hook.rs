@@ -11,7 +11,11 @@ const THUNK_LEN: usize = 80;
 const PAGE: u64 = 4096;
 
 /// Returns whether every function was hooked.
-pub fn install(object: &Object, functions: &[(Call, u64)], watching: &'static AtomicBool) -> bool {
+pub fn install(
+    object: &Object,
+    functions: &[(Call, u64)],
+    watching: fn(Call) -> &'static AtomicBool,
+) -> bool {
     let thunks_len = functions.len() * THUNK_LEN;
     let addresses = || functions.iter().map(|(_, address)| *address);
     let first = addresses().min().unwrap_or(0) / PAGE * PAGE;
@@ -26,7 +30,7 @@ pub fn install(object: &Object, functions: &[(Call, u64)], watching: &'static At
         // The patch must be one atomic store, since other threads may be running.
         if let Some(moved) = prologue_len(&start).filter(|_| address.is_multiple_of(8))
             && let Some(into_thunk) = jump(address, thunk)
-            && let Some(body) = thunk_code(thunk, call, &start[..moved], address, watching)
+            && let Some(body) = thunk_code(thunk, call, &start[..moved], address, watching(call))
         {
             code.extend(body);
             patches.push((
@@ -70,11 +74,11 @@ fn thunk_code(
         &[0x41, 0x80, 0x3a, 0x00],    // cmp byte [r10], 0
         &[0x74, ORIGINAL as u8 - 16], // je original
         &[0x41, 0xbb],                // mov r11d, call
-        &(call as u32).to_le_bytes(),
+        &u32::from(call.id()).to_le_bytes(),
         &[0x49, 0xba], // mov r10, original
         &(at + ORIGINAL).to_le_bytes(),
         &[0xff, 0x25, 0, 0, 0, 0], // jmp entry
-        &(crate::exports::entry as *const () as u64).to_le_bytes(),
+        &(super::entry as *const () as u64).to_le_bytes(),
         moved, // original:
     ]
     .concat();

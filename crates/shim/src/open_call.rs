@@ -1,0 +1,153 @@
+//! A call between its two records in the log.
+
+use cuexit_calls::log::Order;
+use cuexit_calls::{
+    Action, Code, Current, Effects, Enter, Event, Kind, Leave, Operand, Origin, PER_THREAD_STREAM,
+    Phase, Waits,
+};
+
+use crate::forward::Forward;
+use crate::program::InProgram;
+use crate::stack::Depth;
+use crate::thread::{self, Thread};
+use crate::x86_64::Frame;
+use crate::{backend, callbacks, exit, guard};
+
+/// A thread keeps these between its calls, so that a call allocates nothing.
+#[derive(Default)]
+pub struct Operands {
+    pub inputs: Vec<Operand>,
+    /// Empty until the call has succeeded.
+    pub outputs: Vec<Operand>,
+}
+
+pub struct OpenCall<'a> {
+    pub thread: &'static Thread,
+    pub forward: &'a Forward<'a>,
+    pub origin: Origin,
+    pub context: Current,
+    pub operands: Operands,
+    returned: bool,
+}
+
+fn is_queued(action: Action) -> bool {
+    matches!(action, Action::Queue | Action::RecordEvent | Action::WaitEvent)
+}
+
+impl<'a> OpenCall<'a> {
+    /// Logs the call before it is made, so that it is there if it crashes. `frame` is that of the
+    /// program's call, where there is one.
+    #[inline(always)]
+    pub fn enter(
+        thread: &'static Thread,
+        forward: &'a mut Forward<'_>,
+        frame: Option<&Frame>,
+        by_cudart: bool,
+    ) -> OpenCall<'a> {
+        let (process, call) = (thread.process, forward.call);
+        let origin = Origin { cudart: by_cudart, callback: thread::local().in_callback.get() };
+        let mut operands = thread.operands.take();
+        operands.inputs.clear();
+        operands.outputs.clear();
+        let context = guard::catching_panics(|| {
+            exit::notice_python_finalizing(process);
+            let inputs = &mut operands.inputs;
+            call.read_inputs(&forward.words, &InProgram(thread), inputs);
+            let names_stream = matches!(inputs.last(), Some(Operand::Handle(Kind::Stream, stream)) if *stream > PER_THREAD_STREAM);
+            let context =
+                match names_stream && call.action() != Action::Query && process.faults.is_none() {
+                    true => Current::OfStream,
+                    false => backend::get().current_context(),
+                };
+            callbacks::wrap(forward, inputs);
+            let is_frequent = is_queued(call.action())
+                || matches!(call.action(), Action::Query | Action::Poll | Action::Other);
+            let depth = if is_frequent && exit::phase() == Phase::Running {
+                Depth::Shallow
+            } else {
+                Depth::Deep
+            };
+            let stack = frame.map_or(0, |frame| process.stacks.capture_call(thread, frame, depth));
+            let enter =
+                Enter { thread: thread.id(), call, origin, stack, context, operands: inputs };
+            thread.log(&Event::Enter(enter), Order::AfterOthers);
+            exit::count_late_call(thread.id(), origin);
+            context
+        });
+        let context = context.unwrap_or(Current::None);
+        OpenCall { thread, forward, origin, context, operands, returned: false }
+    }
+
+    /// Reads what the call has just handed out.
+    #[inline(always)]
+    pub fn read_outputs(&mut self) {
+        let Forward { call, words, .. } = self.forward;
+        if call.row().has_outputs() {
+            self.operands.outputs.clear();
+            call.read_outputs(words, &InProgram(self.thread), &mut self.operands.outputs);
+        }
+    }
+
+    /// Makes the call.
+    #[inline(always)]
+    pub fn run(&mut self) -> Code {
+        let status = self.forward.run();
+        if status.is_ok() {
+            self.read_outputs();
+        }
+        status
+    }
+
+    pub fn handed_out(&self) -> Option<(Kind, u64)> {
+        self.operands.outputs.first()?.hands_out()
+    }
+
+    /// The length of what it handed out, if that has one.
+    pub fn bytes(&self) -> Option<u64> {
+        self.operands.outputs.iter().chain(&self.operands.inputs).find_map(Operand::bytes)
+    }
+
+    #[inline(always)]
+    pub fn leave(&mut self, status: Code, effects: Effects) -> Code {
+        let row = self.forward.call.row();
+        // Queuing takes effect as of its start, so no other thread's call can have come between.
+        let only_queued = status.is_ok() && is_queued(row.action) && row.waits == Waits::Never;
+        // Why it failed may depend on the context after all.
+        if !status.is_ok() && self.context == Current::OfStream {
+            let current = if let Current::Context(context) = backend::get().current_context() {
+                context
+            } else {
+                0
+            };
+            self.operands.outputs.push(Operand::Handle(Kind::Context, current));
+        }
+        let leave =
+            Leave { thread: self.thread.id(), status, outputs: &self.operands.outputs, effects };
+        self.thread.log(
+            &Event::Leave(leave),
+            if only_queued { Order::AfterOwn } else { Order::AfterOthers },
+        );
+        self.returned = true;
+        status
+    }
+}
+
+impl Drop for OpenCall<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if !self.returned {
+            unwound(self.thread);
+        }
+        self.thread.operands.set(std::mem::take(&mut self.operands));
+    }
+}
+
+/// A cancellation goes on into the program. A panic must not.
+#[cold]
+fn unwound(thread: &Thread) {
+    if std::thread::panicking() {
+        guard::report_panic();
+        std::process::abort();
+    }
+    thread.process.log(&Event::Cancelled { thread: thread.id() });
+}

@@ -1,6 +1,8 @@
 """Times `cuexit check` on a GPU, beside native runs and compute-sanitizer.
 
 usage: check.py CUEXIT [WORKLOAD...]
+
+`control` is native too, so its distance from 1.00x shows the noise.
 """
 
 import os
@@ -12,7 +14,15 @@ import time
 from pathlib import Path
 
 HERE = Path(__file__).parent
-ROUNDS = 3
+ROUNDS = 5
+TORCH_COPIES, TORCH_TURNS, TORCH_STEPS = 3, 30, 40
+
+Tools = dict[str, list[str]]
+Samples = dict[str, list[float]]
+
+
+def is_slow(tool: str) -> bool:
+    return "sanitizer" in tool
 
 
 def measure(command: list[str], wall: bool) -> float:
@@ -24,6 +34,62 @@ def measure(command: list[str], wall: bool) -> float:
     return float(next(line for line in output.splitlines() if not line.startswith("=")))
 
 
+def time_calls(tools: Tools, program: list[str], passes: int, threads: int) -> Samples:
+    """The tools take turns. A slow one runs once, on a tenth of the passes."""
+    samples: Samples = {tool: [] for tool in tools}
+    for turn in range(ROUNDS):
+        for tool, prefix in tools.items():
+            if turn == 0 or not is_slow(tool):
+                share = passes // 10 if is_slow(tool) else passes
+                samples[tool].append(measure([*prefix, *program, str(share), str(threads)], wall=passes == 0))
+    return samples
+
+
+def take_turn(copy: subprocess.Popen[str]) -> float:
+    assert copy.stdin and copy.stdout
+    print(file=copy.stdin, flush=True)
+    return float(next(line for line in copy.stdout if not line.startswith("=")))
+
+
+def time_torch(tools: Tools) -> Samples:
+    """Live copies take short turns on one core, so that a drift in the machine's speed hits all alike."""
+    program = [sys.executable, str(HERE / "torch_loop.py"), str(TORCH_STEPS)]
+    copies = [
+        (tool, subprocess.Popen([*prefix, *program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+        for tool, prefix in tools.items()
+        for _ in range(1 if is_slow(tool) else TORCH_COPIES)
+    ]
+    for _, copy in copies:
+        take_turn(copy)
+    turns: list[list[float]] = [[] for _ in copies]
+    for turn in range(TORCH_TURNS):
+        for (tool, copy), times in zip(copies, turns, strict=True):
+            if turn < 3 or not is_slow(tool):
+                times.append(take_turn(copy))
+    samples: Samples = {tool: [] for tool in tools}
+    for (tool, copy), times in zip(copies, turns, strict=True):
+        copy.communicate()
+        samples[tool].append(statistics.median(times))
+    return samples
+
+
+def show(workload: str, samples: Samples) -> None:
+    native = statistics.median(samples["native"])
+    for tool, times in samples.items():
+        median, spread = statistics.median(times), max(times) - min(times)
+        print(f"{workload:10} {tool:22} {median:12.0f} ns {median / native:6.2f}x, spread {spread:.0f}", flush=True)
+
+
+def show_peak_memory(command: list[str]) -> None:
+    lab = subprocess.Popen(command)
+    peak = "?"
+    while os.waitid(os.P_PID, lab.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None:
+        status = Path(f"/proc/{lab.pid}/status").read_text().splitlines()
+        peak = next((line for line in status if line.startswith("VmHWM")), peak)
+        time.sleep(0.1)
+    print(f"100 million calls: status {lab.wait()}, cuexit's {' '.join(peak.split())}")
+
+
 def main(cuexit: str, chosen: list[str], calls: str) -> None:
     build = ["c++", "-O2", "-std=c++17", "-pthread", str(HERE / "calls.cc"), "-o", calls]
     subprocess.run([*build, "-l:libcuda.so.1"], check=True)
@@ -32,42 +98,27 @@ def main(cuexit: str, chosen: list[str], calls: str) -> None:
     tools = {
         "native": [],
         "cuexit": [cuexit, "check", "--backend", "gpu", "--"],
+        "control": [],
         "sanitizer, no kernels": [*sanitizer, "--kernel-name", "kns=no-such-kernel"],
         "sanitizer": sanitizer,
     }
-    # The sanitizer is slow, so it runs once, on a tenth of the passes.
-    workloads = {
-        "start-up": ([calls, "none"], 0, ["1"]),
-        "launch": ([calls, "launch"], 100_000, ["1"]),
-        "launch-x8": ([calls, "launch"], 10_000, ["8"]),
-        "event": ([calls, "event"], 500_000, ["1"]),
-        "pool": ([calls, "pool"], 200_000, ["1"]),
-        "pool-x8": ([calls, "pool"], 10_000, ["8"]),
-        "alloc": ([calls, "alloc"], 2_000, ["1"]),
-        "torch": ([sys.executable, str(HERE / "torch_loop.py")], 1_000, []),
+    loops = {
+        "start-up": ("none", 0, 1),
+        "launch": ("launch", 50_000, 1),
+        "launch-x8": ("launch", 10_000, 8),
+        "event": ("event", 500_000, 1),
+        "pool": ("pool", 200_000, 1),
+        "pool-x8": ("pool", 5_000, 8),
+        "alloc": ("alloc", 2_000, 1),
     }
-    for name in chosen or workloads:
-        program, passes, rest = workloads[name]
-        samples: dict[str, list[float]] = {tool: [] for tool in tools}
-        # These two vary most from one process to the next.
-        for turn in range(ROUNDS * (3 if name in ("start-up", "torch") else 1)):
-            for tool, prefix in list(tools.items())[: 2 if turn else None]:
-                share = passes // 10 if "sanitizer" in tool else passes
-                command = [*prefix, *program, str(share), *rest]
-                samples[tool].append(measure(command, wall=name == "start-up"))
-        native = statistics.median(samples["native"])
-        for tool, times in samples.items():
-            median, spread = statistics.median(times), max(times) - min(times)
-            print(f"{name:10} {tool:22} {median:12.0f} ns {median / native:6.2f}x, spread {spread:.0f}")
-
-    if not chosen or "event" in chosen:
-        lab = subprocess.Popen([*tools["cuexit"], calls, "event", "100000000", "1"])
-        peak = "?"
-        while os.waitid(os.P_PID, lab.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None:
-            status = Path(f"/proc/{lab.pid}/status").read_text().splitlines()
-            peak = next((line for line in status if line.startswith("VmHWM")), peak)
-            time.sleep(0.1)
-        print(f"100 million calls: status {lab.wait()}, cuexit's {' '.join(peak.split())}")
+    for name in chosen or [*loops, "torch", "memory"]:
+        if name == "torch":
+            show(name, time_torch(tools))
+        elif name == "memory":
+            show_peak_memory([*tools["cuexit"], calls, "event", "100000000", "1"])
+        else:
+            kind, passes, threads = loops[name]
+            show(name, time_calls(tools, [calls, kind], passes, threads))
 
 
 if __name__ == "__main__":

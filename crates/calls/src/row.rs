@@ -81,8 +81,8 @@ pub enum Arg {
     StreamFn,
 }
 
-/// When a call holds the host until the device has caught up. NVIDIA's "API synchronization
-/// behavior" is the source.
+/// When a call holds the host until the device has caught up, as NVIDIA's "API synchronization
+/// behavior" says and `tests/data/h200/host-waits.tsv` shows.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Waits {
     Never,
@@ -91,8 +91,11 @@ pub enum Waits {
     /// For its stream, unless the bytes stay on the device. A copy to the device from pageable
     /// memory waits only for the work before it.
     UnlessOnDevice,
-    /// For its stream, if it writes pageable memory or copies from the host to the host.
+    /// For its stream, if it writes pageable memory or copies from the host to the host. Pool memory
+    /// on the host counts as the device's.
     IfHostCopies,
+    /// For the work before it, if it copies pageable memory to the device.
+    IfStaged,
 }
 
 /// A state of the driver that makes a call fail. Faults give a call no other.
@@ -147,6 +150,8 @@ pub struct Row {
     pub args: &'static [Arg],
     /// The kind of the handle that its arguments say it hands out, owned or lent.
     pub hands_out: Option<Kind>,
+    /// A query of which nothing is read, before the call or after.
+    pub is_bare_query: bool,
     failures: &'static [Failure],
     pub allocates: Option<Place>,
     pub trims: bool,
@@ -171,6 +176,7 @@ impl Row {
             action,
             args,
             hands_out: None,
+            is_bare_query: false,
             failures: &[Failure::Poison, Failure::ContextLoss],
             allocates: None,
             trims: false,
@@ -215,18 +221,14 @@ impl Row {
             }
             facts = rest;
         }
+        let has_reader = row.inputs.is_some() || row.outputs.is_some();
+        row.is_bare_query = matches!(action, Query) && args.is_empty() && !has_reader;
         row
     }
 
     pub fn can_fail_by(&self, failure: Failure) -> bool {
         self.failures.contains(&failure)
             || failure == Failure::OutOfMemory && self.allocates.is_some()
-    }
-
-    /// Whether nothing is read from its arguments, before the call or after.
-    #[inline]
-    pub fn is_unread(&self) -> bool {
-        self.args.is_empty() && self.inputs.is_none() && !self.has_outputs()
     }
 
     #[inline]

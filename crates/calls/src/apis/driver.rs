@@ -51,17 +51,17 @@ crate::api::api! {
         RetainPrimary [New(Context), Number] with [NeedsNoContext]: cuDevicePrimaryCtxRetain;
         ReleasePrimary [Number] with [NeedsNoContext]: cuDevicePrimaryCtxRelease cuDevicePrimaryCtxRelease_v2;
         ResetPrimary [Number] with [NeedsNoContext]: cuDevicePrimaryCtxReset cuDevicePrimaryCtxReset_v2;
-        Create [New(Context), ContextFlags] with [FailsOnly(&[OutOfMemory])]:
+        Create [New(Context), ContextFlags] with [FailsOnly(&[Poison, OutOfMemory])]:
             cuCtxCreate cuCtxCreate_v2 cuGLCtxCreate cuGLCtxCreate_v2 cuVDPAUCtxCreate cuVDPAUCtxCreate_v2;
-        Create [New(Context), Skip, Skip, ContextFlags] with [FailsOnly(&[OutOfMemory])]: cuCtxCreate_v3;
-        Create [New(Context), Skip, ContextFlags] with [FailsOnly(&[OutOfMemory])]: cuCtxCreate_v4;
+        Create [New(Context), Skip, Skip, ContextFlags] with [FailsOnly(&[Poison, OutOfMemory])]: cuCtxCreate_v3;
+        Create [New(Context), Skip, ContextFlags] with [FailsOnly(&[Poison, OutOfMemory])]: cuCtxCreate_v4;
         Release [Use(Context)] with [FailsOnly(&[ContextLoss])]: cuCtxDestroy cuCtxDestroy_v2;
         Find [Lent(Context)] with [Counted]: cuCtxAttach;
         Release [Use(Context)] with [Counted]: cuCtxDetach;
         Other [Use(Context)] with [NeedsNoContext, Plumbing]:
             cuCtxSetCurrent cuCtxPushCurrent cuCtxPushCurrent_v2;
         Other [] with [NeedsNoContext, Plumbing, Probe]: cuCtxPopCurrent cuCtxPopCurrent_v2;
-        Other [ContextFlags]: cuCtxSetFlags;
+        Other [ContextFlags] with [NeedsNoContext]: cuCtxSetFlags;
         Other [Skip, ContextFlags] with [NeedsNoContext]:
             cuDevicePrimaryCtxSetFlags cuDevicePrimaryCtxSetFlags_v2;
         Other [] with [Blocks(ForContext)]: cuCtxSetLimit;
@@ -69,9 +69,9 @@ crate::api::api! {
         Wait [Use(Context)]: cuCtxSynchronize_v2;
         RecordEvent [Use(Context), Use(Event)]: cuCtxRecordEvent;
         WaitEvent [Use(Context), Use(Event)]: cuCtxWaitEvent;
-        Create [New(GreenContext), Skip, Number] with [NeedsNoContext]: cuGreenCtxCreate;
+        Create [New(GreenContext), Skip, Number] with [FailsOnly(&[Poison])]: cuGreenCtxCreate;
         Release [Use(GreenContext)] with [NeedsNoContext]: cuGreenCtxDestroy;
-        Find [Lent(Context), Use(GreenContext)] with [NeedsNoContext]: cuCtxFromGreenCtx;
+        Find [Lent(Context), Use(GreenContext)] with [FailsOnly(&[Poison])]: cuCtxFromGreenCtx;
         Create [New(Stream), Use(GreenContext), Number]: cuGreenCtxStreamCreate;
         RecordEvent [Use(GreenContext), Use(Event)]: cuGreenCtxRecordEvent;
         WaitEvent [Use(GreenContext), Use(Event)]: cuGreenCtxWaitEvent;
@@ -99,7 +99,7 @@ crate::api::api! {
         Create [Adopt(RegisteredMemory), Size(1)]: cuMemHostRegister cuMemHostRegister_v2;
         Query [] with [Outputs(device_alias)]: cuMemHostGetDevicePointer_v2;
         Release [Use(Memory)] with [Blocks(ForContext)]: cuMemFree_v2 cuMemFreeHost cuMemHostUnregister;
-        Other [] with [Inputs(pointer_attribute)]: cuPointerSetAttribute;
+        Other [] with [NeedsNoContext, Inputs(pointer_attribute)]: cuPointerSetAttribute;
         Create [New(Memory)] with [Imports, Outputs(external_buffer_length)]: cuExternalMemoryGetMappedBuffer;
         Query [Lent(ImportedMemory), LengthOut]:
             cuGraphicsResourceGetMappedPointer_v2 cuGLMapBufferObject_v2/cuGLMapBufferObject_v2_ptds
@@ -122,14 +122,13 @@ crate::api::api! {
         Create [New(AddressRange), Size(1)] with [NeedsNoContext]: cuMemAddressReserve;
         Release [Use(AddressRange)] with [NeedsNoContext]: cuMemAddressFree;
         Create [New(PhysicalMemory), Size(1)]
-            with [FailsOnly(&[Poison]), Allocates(Device), Inputs(place_in_properties::<2>)]:
+            with [NeedsNoContext, Allocates(Device), Inputs(place_in_properties::<2>)]:
             cuMemCreate;
         Create [New(PhysicalMemory)] with [NeedsNoContext]: cuMulticastCreate;
         Find [New(PhysicalMemory)] with [NeedsNoContext, Counted]: cuMemRetainAllocationHandle;
         Release [Use(PhysicalMemory)] with [NeedsNoContext, Counted]: cuMemRelease;
-        Create [Adopt(MappedMemory), Size(1), Skip, Use(PhysicalMemory)] with [FailsOnly(&[Poison])]:
-            cuMemMap;
-        Other [] with [FailsOnly(&[Poison])]: cuMemSetAccess;
+        Create [Adopt(MappedMemory), Size(1), Skip, Use(PhysicalMemory)] with [NeedsNoContext]: cuMemMap;
+        Other [] with [NeedsNoContext]: cuMemSetAccess;
         Release [Use(Memory), Size(1)] with [NeedsNoContext]: cuMemUnmap;
 
         // Sharing between processes
@@ -192,19 +191,19 @@ crate::api::api! {
         Queue [Use(Array), Skip, From, Size(1), Use(Stream)] with [Blocks(IfHostCopies)]:
             cuMemcpyHtoAAsync_v2/cuMemcpyHtoAAsync_v2_ptsz;
         Queue [To, Skip, Size(1), Skip, Use(Stream)]
-            with [Blocks(IfHostCopies), Inputs(copy_with_attributes)]:
+            with [Blocks(IfStaged), Inputs(copy_with_attributes)]:
             cuMemcpyWithAttributesAsync/cuMemcpyWithAttributesAsync_ptsz;
-        Queue [Skip, Skip, Use(Stream)] with [Blocks(IfHostCopies), Inputs(copy_3d_with_attributes)]:
+        Queue [Skip, Skip, Use(Stream)] with [Blocks(IfStaged), Inputs(copy_3d_with_attributes)]:
             cuMemcpy3DWithAttributesAsync/cuMemcpy3DWithAttributesAsync_ptsz;
         Queue [Skip, Skip, Skip, Skip, Skip, Skip, Skip, Skip, Use(Stream)]
-            with [Blocks(IfHostCopies), Inputs(copy_batch)]:
+            with [Blocks(IfStaged), Inputs(copy_batch)]:
             cuMemcpyBatchAsync/cuMemcpyBatchAsync_ptsz+3;
         Queue [Skip, Skip, Skip, Skip, Skip, Skip, Skip, Use(Stream)]
-            with [Blocks(IfHostCopies), Inputs(copy_batch)]:
+            with [Blocks(IfStaged), Inputs(copy_batch)]:
             cuMemcpyBatchAsync_v2/cuMemcpyBatchAsync_v2_ptsz+2;
-        Queue [Skip, Skip, Skip, Skip, Use(Stream)] with [Blocks(IfHostCopies), Inputs(copy_3d_batch)]:
+        Queue [Skip, Skip, Skip, Skip, Use(Stream)] with [Blocks(IfStaged), Inputs(copy_3d_batch)]:
             cuMemcpy3DBatchAsync/cuMemcpy3DBatchAsync_ptsz;
-        Queue [Skip, Skip, Skip, Use(Stream)] with [Blocks(IfHostCopies), Inputs(copy_3d_batch)]:
+        Queue [Skip, Skip, Skip, Use(Stream)] with [Blocks(IfStaged), Inputs(copy_3d_batch)]:
             cuMemcpy3DBatchAsync_v2/cuMemcpy3DBatchAsync_v2_ptsz;
 
         // Fills
@@ -314,7 +313,7 @@ crate::api::api! {
             cuGraphInstantiate cuGraphInstantiate_v2 cuGraphInstantiateWithFlags
             cuGraphInstantiateWithParams/cuGraphInstantiateWithParams_ptsz;
         UpdateGraph [Use(GraphExec), Use(Graph)]: cuGraphExecUpdate cuGraphExecUpdate_v2;
-        Release [Use(GraphExec)]: cuGraphExecDestroy;
+        Release [Use(GraphExec)] with [FailsOnly(&[ContextLoss])]: cuGraphExecDestroy;
         Queue [Use(GraphExec), Use(Stream)]: cuGraphLaunch/cuGraphLaunch_ptsz;
         AddNode [Skip, Use(Graph)] with [NeedsNoContext]: cuGraphAddEmptyNode cuGraphAddMemFreeNode;
         AddNode [Skip, Use(Graph)] with [Inputs(kernel_node::<4, false>)]: cuGraphAddKernelNode;
@@ -362,7 +361,7 @@ crate::api::api! {
         // Queries that take no tracked handle
         Query [] with [NeedsNoContext]:
             cuCheckpointProcessGetRestoreThreadId cuCheckpointProcessGetState cuCoredumpGetAttribute
-            cuCoredumpGetAttributeGlobal cuCtxGetCurrent cuCtxGetDevice cuCtxGetDevice_v2
+            cuCoredumpGetAttributeGlobal cuCtxGetCurrent cuCtxGetDevice cuCtxGetDevice_v2 cuCtxGetFlags
             cuDeviceCanAccessPeer cuDeviceComputeCapability cuDeviceGet cuDeviceGetAttribute
             cuDeviceGetByPCIBusId cuDeviceGetCliqueCount cuDeviceGetCliqueInfo cuDeviceGetCount
             cuDeviceGetDefaultMemPool cuDeviceGetDevResource cuDeviceGetExecAffinitySupport
@@ -387,10 +386,10 @@ crate::api::api! {
         Query []:
             cuArray3DGetDescriptor cuArray3DGetDescriptor_v2 cuArrayGetDescriptor cuArrayGetDescriptor_v2
             cuArrayGetMemoryRequirements cuArrayGetSparseProperties cuCtxGetApiVersion cuCtxGetCacheConfig
-            cuCtxGetDevResource cuCtxGetExecAffinity cuCtxGetFlags cuCtxGetId cuCtxGetLimit
+            cuCtxGetDevResource cuCtxGetExecAffinity cuCtxGetId cuCtxGetLimit
             cuCtxGetSharedMemConfig cuCtxGetStreamPriorityRange cuFuncGetAttribute cuFuncGetName
             cuFuncGetParamCount cuFuncGetParamInfo cuFuncIsLoaded cuGLGetDevices cuGLGetDevices_v2
-            cuGraphExecGetFlags cuGraphExecGetId cuGraphicsResourceGetMappedEglFrame
+            cuGraphicsResourceGetMappedEglFrame
             cuGraphicsResourceGetMappedPointer cuGraphNodeGetEnabled cuLibraryGetUnifiedFunction
             cuLogicalEndpointGetLimits cuMemGetAddressRange cuMemGetAddressRange_v2 cuMemGetAttribute
             cuMemGetAttribute_v2 cuMemGetHandleForAddressRange cuMemGetInfo cuMemGetInfo_v2
@@ -406,6 +405,7 @@ crate::api::api! {
             cuTexRefGetBorderColor cuTexRefGetFilterMode cuTexRefGetFlags cuTexRefGetFormat
             cuTexRefGetMaxAnisotropy cuTexRefGetMipmapFilterMode cuTexRefGetMipmapLevelBias
             cuTexRefGetMipmapLevelClamp cuTexRefGetMipmappedArray cuVDPAUGetDevice;
+        Query [] with [FailsOnly(&[ContextLoss])]: cuGraphExecGetFlags cuGraphExecGetId;
 
         // The rest
         Other [] with [NeedsNoContext]:

@@ -1,6 +1,6 @@
 //! Batches of copies.
 
-use cuexit_calls::{Call, Code};
+use cuexit_calls::{Call, Code, Kind};
 
 use crate::abi::{FromWord, In, Out};
 use crate::api::transfer::Transfer;
@@ -52,12 +52,17 @@ pub fn copy(
             attributes.at(first_copies.partition_point(|first| *first <= index as u64) - 1)?;
         let (target, source, len) = (targets.at(index)?, sources.at(index)?, lens.at(index)?);
         let transfer = Transfer::line(target, source, len);
-        let [to_pageable, from_pageable] =
+        let [_, from_pageable] =
             require((IN_STREAM_ORDER..=AT_ANY_TIME).contains(&order), Code::INVALID_VALUE)
                 .and(transfer.check(driver))
                 .inspect_err(|_| failed_index.offer(index as u64))?;
-        // The device cannot reach pageable memory, so the host must be there when its turn comes.
-        must_wait |= to_pageable || from_pageable && order == IN_STREAM_ORDER;
+        let to_device = driver.memory.is_on_device(target)
+            || driver
+                .memory
+                .containing(target)
+                .is_some_and(|(_, it)| it.kind == Kind::ManagedMemory);
+        // The host must be there to stage the bytes when their turn comes.
+        must_wait |= from_pageable && to_device && order == IN_STREAM_ORDER;
         let read_now = order == DURING_THE_CALL || from_pageable && order == AT_ANY_TIME;
         copies.push(match read_now {
             true => Work::Upload { target, bytes: driver.memory.read(source, len)?.into() },

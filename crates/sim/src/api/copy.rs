@@ -1,6 +1,6 @@
 //! Copies and fills, of one row or of many.
 
-use cuexit_calls::{Call, Code};
+use cuexit_calls::{Call, Code, Kind};
 
 use crate::abi::In;
 use crate::api::transfer::{Transfer, several};
@@ -22,6 +22,13 @@ impl Driver {
             || addresses.iter().any(|&address| !self.memory.is_on_device(address) || asks(address))
     }
 
+    /// Whether the driver copies these bytes on the host's side. Pool memory goes through a device.
+    fn is_hosts(&self, address: u64) -> bool {
+        let kind = self.memory.containing(address).map(|(_, memory)| memory.kind);
+        !self.memory.is_on_device(address)
+            && !matches!(kind, Some(Kind::PooledMemory | Kind::ManagedMemory))
+    }
+
     fn copy_on(&mut self, given: Option<Handle>, copy: Transfer) -> Outcome {
         let (stream, owner) = self.stream(given.unwrap_or(0))?;
         let capturing = self.capture_of(stream)?.is_some();
@@ -30,6 +37,7 @@ impl Driver {
         }
         let [to_pageable, from_pageable] = copy.check(self)?;
         let waits = to_pageable
+            || self.is_hosts(copy.target.start) && self.is_hosts(copy.source.start)
             || given.is_none()
                 && self.plain_form_waits(owner, &[copy.target.start, copy.source.start]);
         if waits && !capturing {

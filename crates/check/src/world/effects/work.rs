@@ -20,6 +20,7 @@ enum HostWait {
 #[derive(Default)]
 struct Side {
     pinned: bool,
+    pooled: bool,
     managed: bool,
     /// Memory that was never seen allocated counts as this too.
     pageable: bool,
@@ -31,6 +32,7 @@ impl Side {
         for Use { operand, resource, .. } in call.live_uses().filter(|used| is_side(&used.operand))
         {
             side.pinned |= resource.place == Some(Place::Host);
+            side.pooled |= resource.kind == Kind::PooledMemory;
             side.managed |= resource.place == Some(Place::Managed);
             known += usize::from(
                 operand.names().is_some_and(|(_, start)| resource.span().contains(start)),
@@ -140,18 +142,17 @@ impl World {
         let target = Side::of(call, |operand| matches!(operand, Operand::Write(_)));
         let was_asked_to = self.order.copies_always_wait
             || call.live_uses().any(|used| used.resource.always_waits.get());
+        let on_host = |side: &Side| side.pageable || side.pinned && !side.pooled;
+        let needs_host = |side: &Side| side.pinned || side.managed;
         match waits {
-            _ if target.pageable => HostWait::ForThisWork,
-            Waits::IfHostCopies if target.pinned && (source.pinned || source.pageable) => {
-                HostWait::ForThisWork
+            Waits::IfStaged if source.pageable && !target.pageable && !target.pinned => {
+                HostWait::ForEarlierWork
             }
+            Waits::IfStaged => HostWait::None,
+            _ if target.pageable => HostWait::ForThisWork,
+            Waits::IfHostCopies if on_host(&source) && on_host(&target) => HostWait::ForThisWork,
             Waits::IfHostCopies => HostWait::None,
-            _ if was_asked_to
-                || target.pinned
-                || target.managed
-                || source.pinned
-                || source.managed =>
-            {
+            _ if was_asked_to || needs_host(&source) || needs_host(&target) => {
                 HostWait::ForThisWork
             }
             _ if source.pageable => HostWait::ForEarlierWork,

@@ -30,10 +30,12 @@ int main(int, char** argv) {
     OK(cuCtxSetCurrent(context));
     Handle stream = new_stream(), event = new_event();
     Address first = new_memory(), second = new_memory(), block;
+    int device;
     auto loop = [&](long count) {
       if (kind == "launch") while (count--) OK(launch(kernel, stream, first, second));
       if (kind == "event") while (count--) OK(cuEventRecord(event, stream));
       if (kind == "pool") while (count--) OK(cuMemAllocAsync(&block, 1 << 20, stream) || cuMemFreeAsync(block, stream));
+      if (kind == "query") while (count--) OK(cuCtxGetDevice(&device));
       if (kind == "alloc") while (count--) OK(cuMemFree_v2(new_memory(1 << 20)));
       OK(cuStreamSynchronize(stream));
     };

@@ -107,6 +107,7 @@ def main(cuexit: str, chosen: list[str], calls: str) -> None:
         "launch": ("launch", 50_000, 1),
         "launch-x8": ("launch", 10_000, 8),
         "event": ("event", 500_000, 1),
+        "query": ("query", 2_000_000, 1),
         "pool": ("pool", 200_000, 1),
         "pool-x8": ("pool", 5_000, 8),
         "alloc": ("alloc", 2_000, 1),

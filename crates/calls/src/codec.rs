@@ -10,6 +10,20 @@ const MAX_ROW_LEN: u64 = u64::MAX >> 8;
 const STRIDED: u8 = 0x80;
 
 impl<'a> Event<'a> {
+    /// At least as many words as it takes. For a call, that is quicker to find than how many.
+    #[inline(always)]
+    pub(crate) fn most_words(&self) -> u64 {
+        let mut words = 0;
+        match self {
+            Event::Enter(Enter { operands, .. })
+            | Event::Leave(Leave { outputs: operands, .. }) => {
+                words = 3 + 5 * operands.len() as u64;
+            }
+            _ => self.encode(&mut |_| words += 1),
+        }
+        words
+    }
+
     /// The first word is `tag | small << 8 | thread << 32`.
     #[inline(always)]
     pub(crate) fn encode(&self, put: &mut impl FnMut(u64)) {
@@ -23,14 +37,18 @@ impl<'a> Event<'a> {
                     Current::Context(value) => value,
                 };
                 put_all([head(0, u64::from(call.id()) | flags << 16, thread), stack, context], put);
-                operands.iter().for_each(|operand| operand.encode(put));
+                for operand in operands {
+                    operand.encode(put);
+                }
             }
             Event::Leave(Leave { thread, status, outputs, effects }) => {
                 let flags = u64::from(effects.context_born)
                     | u64::from(effects.context_died) << 1
                     | u64::from(effects.broke_capture) << 2;
                 put(head(1, u64::from(status.0.min(0xffff)) | flags << 16, thread));
-                outputs.iter().for_each(|operand| operand.encode(put));
+                for operand in outputs {
+                    operand.encode(put);
+                }
             }
             Event::Cancelled { thread } => put(head(14, 0, thread)),
             Event::DriverThread { thread } => put(head(15, 0, thread)),
@@ -217,7 +235,9 @@ fn put_region(tag: u8, region: Region, put: &mut impl FnMut(u64)) {
 
 #[inline(always)]
 fn put_all<const N: usize>(words: [u64; N], put: &mut impl FnMut(u64)) {
-    words.into_iter().for_each(put);
+    for word in words {
+        put(word);
+    }
 }
 
 fn put_text(text: &str, put: &mut impl FnMut(u64)) {

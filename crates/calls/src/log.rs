@@ -121,15 +121,15 @@ impl<'a> Writer<'a> {
         }
         self.writing.store(true, Relaxed);
         compiler_fence(AcqRel);
-        let (ring, start, mut len) = (self.ring, self.head.load(Relaxed), 1);
-        event.encode(&mut |_| len += 1);
-        if start + len <= self.limit.load(Relaxed) || self.wait_for_room(start + len, &mut wait) {
+        let (ring, start) = (self.ring, self.head.load(Relaxed));
+        let last_end = start + 1 + event.most_words();
+        if last_end <= self.limit.load(Relaxed) || self.wait_for_room(last_end, &mut wait) {
             let (mut position, mut sum) = (start, 0);
             event.encode(&mut |value| {
                 (position, sum) = (position + 1, add_to_sum(sum, value));
                 ring.word(position).store(value, Relaxed);
             });
-            let mut turn = self.turn.load(Relaxed);
+            let (len, mut turn) = (position + 1 - start, self.turn.load(Relaxed));
             if order == Order::AfterOthers && self.memory[TURN].load(Acquire) as u32 != turn {
                 turn = (self.memory[TURN].fetch_add(1, AcqRel) as u32).wrapping_add(1);
                 self.turn.store(turn, Relaxed);

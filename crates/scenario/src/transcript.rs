@@ -76,7 +76,10 @@ impl Process {
         // The arena's chunks start where some buffer did, but are not that buffer.
         let is_range =
             matches!(call.inputs[..], [Operand::Handle(Kind::Memory, _), Operand::Bytes(_)]);
-        let named = call.inputs.iter().filter(|_| !is_range).filter_map(Operand::names);
+        let (handles, bytes): (Vec<&Operand>, _) =
+            call.inputs.iter().partition(|it| matches!(it, Operand::Handle(..)));
+        let named =
+            handles.into_iter().chain(bytes).filter(|_| !is_range).filter_map(Operand::names);
         let names: Vec<_> = named.filter_map(|named| self.names.get(&named)).cloned().collect();
         if let Some((kind, handle)) = call.new_handle().filter(|_| !call.call.row().probe) {
             let name = match kind {

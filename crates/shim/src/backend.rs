@@ -89,7 +89,10 @@ impl Backend {
             Backend::Driver(addresses) => match addresses.get(call.index()) {
                 None | Some(0) => Code::NOT_FOUND,
                 // SAFETY: the caller's promise.
-                Some(address) => Code(unsafe { call_address(*address, words, floats) } as u32),
+                Some(address) => {
+                    Code(unsafe { call_address(*address, words, floats, call.stack_words() > 0) }
+                        as u32)
+                }
             },
             // SAFETY: the caller's promise.
             Backend::Simulator => unsafe { simulate(call, words) },

@@ -17,7 +17,7 @@ struct Wrapped {
 
 #[inline(always)]
 pub fn wrap(forward: &mut Forward<'_>, inputs: &mut Vec<Operand>) {
-    match forward.call.row().args {
+    match forward.row.args {
         [_, Arg::HostFn] => replace(forward, inputs, host_fn as *const () as u64),
         [_, Arg::StreamFn] => replace(forward, inputs, stream_fn as *const () as u64),
         _ => {}
@@ -26,7 +26,7 @@ pub fn wrap(forward: &mut Forward<'_>, inputs: &mut Vec<Operand>) {
 
 fn replace(forward: &mut Forward<'_>, inputs: &mut Vec<Operand>, wrapper: u64) {
     static NEXT_TOKEN: AtomicU64 = AtomicU64::new(1);
-    let [_, function, data, ..] = &mut forward.words;
+    let [_, function, data, ..] = forward.words;
     let [Operand::Handle(Kind::Stream, stream)] = inputs[..] else { return };
     if *function == 0 || captures::status(stream) != 0 {
         return inputs.push(Operand::Signals);
@@ -64,6 +64,6 @@ unsafe fn run(wrapped: *mut Wrapped, arguments: impl FnOnce(u64) -> Option<[u64;
     words[..3].copy_from_slice(&arguments);
     let was_in_callback = thread::local().in_callback.replace(true);
     // SAFETY: the program's own function, with the arguments that it asked for.
-    unsafe { call_address(function, &words, NO_FLOATS) };
+    unsafe { call_address(function, &words, NO_FLOATS, false) };
     thread::local().in_callback.set(was_in_callback);
 }

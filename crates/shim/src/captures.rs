@@ -37,7 +37,7 @@ impl Captures {
         let mut streams = self.streams();
         streams.retain(|it| *it != stream);
         // Another thread's default stream has no name that could be asked about.
-        if call.forward.call.action() == Action::BeginCapture
+        if call.forward.row.action == Action::BeginCapture
             && code.is_ok()
             && stream > PER_THREAD_STREAM
         {
@@ -54,7 +54,7 @@ impl Captures {
             return Vec::new();
         }
         let mut streams = self.streams();
-        match forward.call.row().args {
+        match forward.row.args {
             [Arg::Use(Kind::Stream)] => streams.retain(|it| *it != forward.words[0]),
             // The streams may die with the context.
             [Arg::Use(Kind::Context | Kind::GreenContext) | Arg::Number] => streams.clear(),

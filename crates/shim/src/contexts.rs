@@ -78,9 +78,7 @@ impl Contexts {
             let (value, bytes) = ((kind.namespace(), handle), call.bytes().unwrap_or(0));
             let mut shard = self.shard(handle);
             // Importing the same thing again may give the same value.
-            if shard.stale.contains(&value)
-                && !call.forward.call.row().imports
-                && self.has_room_for(bytes)
+            if shard.stale.contains(&value) && !call.forward.row.imports && self.has_room_for(bytes)
             {
                 drop(shard);
                 if call.run().is_ok() {
@@ -113,7 +111,7 @@ impl Contexts {
     /// `leave` logs the result, and whether a context died of it.
     #[inline(always)]
     pub fn release(&self, forward: &Forward<'_>, leave: impl FnOnce(Code, bool) -> Code) -> Code {
-        let (row, word) = (forward.call.row(), forward.words[0]);
+        let (row, word) = (forward.row, forward.words[0]);
         if row.action != Action::Release {
             let (primaries, device) = (lock(&self.primaries), word as u32);
             let was_active = primary_is_active(device);
@@ -125,7 +123,9 @@ impl Contexts {
             return leave(code, context_died);
         }
         let Some(&Arg::Use(kind)) = row.args.first() else { return leave(forward.run(), false) };
-        if kind.is_kept_apart() {
+        // Pool memory is never held. Other memory that is freed in a stream's order stays on the
+        // list, which at worst sets its address aside for nothing.
+        if kind.is_kept_apart() && row.args.get(1) != Some(&Arg::Use(Kind::Stream)) {
             self.shard(word).held.remove(&(kind, word));
         }
         let code = forward.run();

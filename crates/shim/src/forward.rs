@@ -1,6 +1,6 @@
 //! A call on its way to whatever serves it.
 
-use cuexit_calls::{Call, Code, Words};
+use cuexit_calls::{Call, Code, Row, Words};
 
 use crate::backend;
 use crate::library::stand_in;
@@ -10,7 +10,9 @@ pub const NO_FLOATS: &Floats = &[0.0; 8];
 
 pub struct Forward<'a> {
     pub call: Call,
-    pub words: Words,
+    /// The call's, at hand.
+    pub row: &'static Row,
+    pub words: &'a mut Words,
     pub floats: &'a Floats,
     pub to: Destination,
 }
@@ -26,8 +28,8 @@ pub enum Destination {
 }
 
 impl Forward<'_> {
-    pub fn to_driver(call: Call, words: Words) -> Forward<'static> {
-        Forward { call, words, floats: NO_FLOATS, to: Destination::Driver }
+    pub fn to_driver(call: Call, words: &mut Words) -> Forward<'_> {
+        Forward { call, row: call.row(), words, floats: NO_FLOATS, to: Destination::Driver }
     }
 
     /// `pthread_cancel` may unwind out of this, so it is never called where panics are caught.
@@ -36,9 +38,9 @@ impl Forward<'_> {
         // SAFETY: these are the program's own arguments for this very call.
         unsafe {
             match self.to {
-                Destination::Driver => backend::get().forward(self.call, &self.words, self.floats),
+                Destination::Driver => backend::get().forward(self.call, self.words, self.floats),
                 Destination::Hooked(address) => {
-                    Code(call_address(address, &self.words, self.floats) as u32)
+                    Code(call_address(address, self.words, self.floats, true) as u32)
                 }
                 Destination::StandIn { major } => Code(stand_in::serve(self, major) as u32),
             }

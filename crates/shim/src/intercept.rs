@@ -7,24 +7,32 @@ use crate::exports::LOOKED_UP;
 use crate::forward::{Destination, Forward};
 use crate::guard::guarded;
 use crate::open_call::OpenCall;
-use crate::x86_64::Frame;
+use crate::thread::Thread;
+use crate::x86_64::{Arguments, Frame};
 use crate::{exit, library, lookup, signals, thread};
 
 /// May unwind only for `pthread_cancel` inside the driver.
-pub unsafe extern "C-unwind" fn intercept(frame: &Frame, tag: u32, extra: usize) -> u64 {
+pub unsafe extern "C-unwind" fn intercept(
+    arguments: &mut Arguments,
+    frame: &Frame,
+    tag: u32,
+    extra: usize,
+) -> u64 {
     let Some(call) = Call::from_id(tag as u16) else { return Code::UNKNOWN.0.into() };
     let to = match call.is_drivers() {
         true => Destination::Driver,
         false if tag & STAND_IN_TAG != 0 => Destination::StandIn { major: extra as u8 },
         false => Destination::Hooked(extra),
     };
-    let forward = &mut Forward { call, words: frame.words(call), floats: &frame.floats, to };
+    let Arguments { words, floats } = arguments;
+    frame.add_stack_words(call, words);
+    let forward = &mut Forward { call, row: call.row(), words, floats, to };
     let code = match to {
-        Destination::Driver if call.action() == Action::Lookup => {
+        Destination::Driver if forward.row.action == Action::Lookup => {
             guarded(|| lookup::serve(forward, frame.return_address)).unwrap_or(Code::UNKNOWN)
         }
         Destination::Driver => {
-            let by_cudart = tag & LOOKED_UP != 0 && library::holds_cudart(frame.return_address);
+            let by_cudart = || tag & LOOKED_UP != 0 && library::holds_cudart(frame.return_address);
             dispatch(forward, Some(frame), by_cudart)
         }
         _ => return library::serve(forward, frame),
@@ -33,21 +41,34 @@ pub unsafe extern "C-unwind" fn intercept(frame: &Frame, tag: u32, extra: usize)
 }
 
 /// `frame` is that of the program's call, where there is one.
-pub fn dispatch(forward: &mut Forward<'_>, frame: Option<&Frame>, by_cudart: bool) -> Code {
+#[inline(always)]
+pub fn dispatch(
+    forward: &mut Forward<'_>,
+    frame: Option<&Frame>,
+    by_cudart: impl FnOnce() -> bool,
+) -> Code {
     let Some(thread) = thread::begin_call() else { return forward.run() };
-    let (faults, row) = (&thread.process.faults, forward.call.row());
-
     // Frameworks make such queries by the million, and one that succeeds before exit says nothing.
-    let is_routine = row.action == Action::Query
-        && row.is_unread()
-        && faults.is_none()
+    let is_routine = forward.row.is_bare_query
+        && thread.process.faults.is_none()
         && exit::phase() < Phase::ThreadLocals
         && !thread::local().in_callback.get();
-    let mut answer = is_routine.then(|| forward.run());
-    if answer == Some(Code::SUCCESS) {
-        return Code::SUCCESS;
+    match if is_routine { Some(forward.run()) } else { None } {
+        Some(Code::SUCCESS) => Code::SUCCESS,
+        answer => log_and_answer(thread, forward, frame, by_cudart(), answer),
     }
+}
 
+/// `answer` is the call's, if it has been made already.
+#[inline(never)]
+fn log_and_answer(
+    thread: &'static Thread,
+    forward: &mut Forward<'_>,
+    frame: Option<&Frame>,
+    by_cudart: bool,
+    mut answer: Option<Code>,
+) -> Code {
+    let faults = &thread.process.faults;
     let call = &mut OpenCall::enter(thread, forward, frame, by_cudart);
     if let Some(faults) = faults {
         answer = guarded(|| faults.before(call)).flatten();
@@ -66,8 +87,7 @@ pub fn dispatch(forward: &mut Forward<'_>, frame: Option<&Frame>, by_cudart: boo
 #[inline(always)]
 fn run_and_track(call: &mut OpenCall<'_>) -> Code {
     let (process, forward) = (call.thread.process, call.forward);
-    let status = match if forward.call.is_drivers() { forward.call.action() } else { Action::Other }
-    {
+    let status = match if forward.call.is_drivers() { forward.row.action } else { Action::Other } {
         Action::Init => exit::around_init(forward),
         Action::Create => process.contexts.create(call),
         Action::RetainPrimary => return process.contexts.retain_primary(call),

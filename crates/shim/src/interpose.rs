@@ -33,7 +33,7 @@ unsafe fn call_next(cache: &AtomicUsize, name: &CStr, args: &[u64]) -> c_int {
     }
     let words = std::array::from_fn(|i| args.get(i).copied().unwrap_or(0));
     // SAFETY: the caller's promise.
-    unsafe { call_address(address, &words, NO_FLOATS) as c_int }
+    unsafe { call_address(address, &words, NO_FLOATS, false) as c_int }
 }
 
 type Main = unsafe extern "C-unwind" fn(c_int, *mut *mut c_char, *mut *mut c_char) -> c_int;

@@ -68,7 +68,7 @@ fn swap_for_stub(out: *mut usize, addresses: &[usize]) {
 
 fn find_by_name(forward: &Forward<'_>) -> Code {
     const PER_THREAD_DEFAULT_STREAM: u64 = 2;
-    let [name, out, version, flags, status, ..] = forward.words;
+    let [name, out, version, flags, status, ..] = *forward.words;
     if name == 0 || out == 0 {
         return Code::INVALID_VALUE;
     }

@@ -44,7 +44,7 @@ impl<'a> OpenCall<'a> {
         frame: Option<&Frame>,
         by_cudart: bool,
     ) -> OpenCall<'a> {
-        let (process, call) = (thread.process, forward.call);
+        let (process, call, action) = (thread.process, forward.call, forward.row.action);
         let origin = Origin { cudart: by_cudart, callback: thread::local().in_callback.get() };
         let mut operands = thread.operands.take();
         operands.inputs.clear();
@@ -52,16 +52,16 @@ impl<'a> OpenCall<'a> {
         let context = guard::catching_panics(|| {
             exit::notice_python_finalizing(process);
             let inputs = &mut operands.inputs;
-            call.read_inputs(&forward.words, &InProgram(thread), inputs);
+            call.read_inputs(forward.words, &InProgram(thread), inputs);
             let names_stream = matches!(inputs.last(), Some(Operand::Handle(Kind::Stream, stream)) if *stream > PER_THREAD_STREAM);
-            let context =
-                match names_stream && call.action() != Action::Query && process.faults.is_none() {
-                    true => Current::OfStream,
-                    false => backend::get().current_context(),
-                };
+            let context = match names_stream && action != Action::Query && process.faults.is_none()
+            {
+                true => Current::OfStream,
+                false => backend::get().current_context(),
+            };
             callbacks::wrap(forward, inputs);
-            let is_frequent = is_queued(call.action())
-                || matches!(call.action(), Action::Query | Action::Poll | Action::Other);
+            let is_frequent =
+                is_queued(action) || matches!(action, Action::Query | Action::Poll | Action::Other);
             let depth = if is_frequent && exit::phase() == Phase::Running {
                 Depth::Shallow
             } else {
@@ -81,8 +81,8 @@ impl<'a> OpenCall<'a> {
     /// Reads what the call has just handed out.
     #[inline(always)]
     pub fn read_outputs(&mut self) {
-        let Forward { call, words, .. } = self.forward;
-        if call.row().has_outputs() {
+        let Forward { call, row, words, .. } = self.forward;
+        if row.has_outputs() {
             self.operands.outputs.clear();
             call.read_outputs(words, &InProgram(self.thread), &mut self.operands.outputs);
         }
@@ -109,7 +109,7 @@ impl<'a> OpenCall<'a> {
 
     #[inline(always)]
     pub fn leave(&mut self, status: Code, effects: Effects) -> Code {
-        let row = self.forward.call.row();
+        let row = self.forward.row;
         // Queuing takes effect as of its start, so no other thread's call can have come between.
         let only_queued = status.is_ok() && is_queued(row.action) && row.waits == Waits::Never;
         // Why it failed may depend on the context after all.

@@ -34,7 +34,7 @@ fn allocates_in(call: &OpenCall<'_>) -> Option<Place> {
         Operand::Place(place) => Some(*place),
         _ => None,
     });
-    call.forward.call.row().allocates.map(|usual| given.unwrap_or(usual))
+    call.forward.row.allocates.map(|usual| given.unwrap_or(usual))
 }
 
 impl States {
@@ -67,7 +67,7 @@ impl States {
     }
 
     fn when_poisoned(&self, call: &OpenCall<'_>) -> Option<Code> {
-        let row = call.forward.call.row();
+        let row = call.forward.row;
         self.poison.filter(|_| match row.action {
             Action::RetainPrimary => !primary_is_active(call.forward.words[1] as u32),
             Action::Create if row.hands_out == Some(Kind::Context) => true,
@@ -83,9 +83,7 @@ impl States {
             });
         match dead {
             Some(Kind::Module) => Some(Code::INVALID_HANDLE),
-            _ if self.context_is_lost
-                && call.forward.call.row().can_fail_by(Failure::ContextLoss) =>
-            {
+            _ if self.context_is_lost && call.forward.row.can_fail_by(Failure::ContextLoss) => {
                 Some(Code::CONTEXT_IS_DESTROYED)
             }
             Some(Kind::Function) => Some(Code::INVALID_HANDLE),
@@ -95,7 +93,7 @@ impl States {
     }
 
     pub fn succeeded(&mut self, call: &OpenCall<'_>) {
-        let (row, words) = (call.forward.call.row(), &call.forward.words);
+        let (row, words) = (call.forward.row, &call.forward.words);
         if !call.forward.call.is_drivers() {
             return;
         }

@@ -55,7 +55,7 @@ pub fn serve(forward: &mut Forward<'_>, frame: &Frame) -> u64 {
             // SAFETY: these are the program's own arguments for this very call.
             unsafe { stand_in::serve(forward, major) }
         }
-        _ => dispatch(forward, Some(frame), false).0.into(),
+        _ => dispatch(forward, Some(frame), || false).0.into(),
     };
     local.library_caller.set(outer);
     returned

@@ -9,17 +9,17 @@ use crate::{backend, guard, lookup, thread};
 unsafe fn driver(call: Call, words: &Words) -> Code {
     // SAFETY: it is set only while that frame is on this thread's stack.
     let frame = unsafe { thread::local().library_caller.get().as_ref() };
-    dispatch(&mut Forward::to_driver(call, *words), frame, true)
+    dispatch(&mut Forward::to_driver(call, &mut { *words }), frame, || true)
 }
 
 /// # Safety
 /// The arguments must be valid for the call.
 #[inline(never)]
 pub unsafe fn serve(forward: &Forward<'_>, major: u8) -> u64 {
-    let Forward { call, mut words, .. } = *forward;
+    let (call, mut words) = (forward.call, *forward.words);
     // Only the shim has the addresses that these two hand out.
     let entry_point =
-        |words| lookup::serve(&Forward::to_driver(Call::cuGetProcAddress_v2, words), 0);
+        |mut words| lookup::serve(&Forward::to_driver(Call::cuGetProcAddress_v2, &mut words), 0);
     let served = guard::guarded(|| match call.legacy_twin() {
         Call::cudaGetDriverEntryPointByVersion => Ok(entry_point(words).0.into()),
         Call::cudaGetDriverEntryPoint => {

@@ -98,7 +98,7 @@ fn prologue_len(code: &[u8]) -> Option<usize> {
     let mut len = 0;
     while len < JUMP_LEN {
         len += match code[len..] {
-            [0x50..=0x57, ..] => 1,                                     // push
+            [0x50..=0x5f, ..] => 1,                                     // push; pop
             [0x41, 0x50..=0x57, ..] => 2,                               // push r8..r15
             [0x48..=0x4d, 0x89, 0xc0..=0xff, ..] => 3,                  // mov between registers
             [0x48, 0x83, 0xec, ..] | [0xf3, 0x0f, 0x1e, 0xfa, ..] => 4, // sub rsp; endbr64

@@ -10,17 +10,24 @@ use cuexit_calls::{Call, Words};
 
 use unwind::Registers;
 
+const REGISTER_WORDS: usize = 6;
+
 /// The registers that hold floating-point arguments.
 pub type Floats = [f64; 8];
 
 /// The oldest version of a symbol in this architecture's glibc.
 pub const FIRST_GLIBC: &std::ffi::CStr = c"GLIBC_2.2.5";
 
-/// What [`entry`] leaves on the stack. The caller's arguments come right after it.
+/// A call's arguments, which [`entry`] leaves on the stack. It fills in those from registers.
+#[repr(C)]
+pub struct Arguments {
+    pub words: Words,
+    pub floats: Floats,
+}
+
+/// The top of [`entry`]'s frame. The rest of the caller's arguments come right after it.
 #[repr(C)]
 pub struct Frame {
-    registers: [u64; 6],
-    pub floats: Floats,
     caller_rbp: u64,
     pub return_address: u64,
 }
@@ -32,14 +39,12 @@ impl Frame {
 
     /// Reads no more of the stack than the call has there: a fiber's may end just above it.
     #[inline(always)]
-    pub fn words(&self, call: Call) -> Words {
-        let mut words = [0; 16];
-        words[..6].copy_from_slice(&self.registers);
-        for (index, word) in words[6..].iter_mut().enumerate().take(call.stack_words()) {
+    pub fn add_stack_words(&self, call: Call, words: &mut Words) {
+        for (index, word) in words[REGISTER_WORDS..].iter_mut().enumerate().take(call.stack_words())
+        {
             // SAFETY: the table says that the caller put this many words there.
             *word = unsafe { (self.end() as *const u64).add(index).read_volatile() };
         }
-        words
     }
 
     pub fn caller(&self) -> Registers {
@@ -58,21 +63,36 @@ pub fn interrupted(context: &libc::ucontext_t) -> Registers {
 /// Calls a C function with more arguments than it takes, which the ABI allows.
 ///
 /// # Safety
-/// The leading `words` and `floats` must be valid arguments for `function`.
+/// The leading `words` and `floats` must be valid arguments for `function`. It must take none on
+/// the stack, unless `uses_stack`.
 #[inline(always)]
-pub unsafe fn call_address(function: usize, words: &Words, floats: &Floats) -> u64 {
+pub unsafe fn call_address(
+    function: usize,
+    words: &Words,
+    floats: &Floats,
+    uses_stack: bool,
+) -> u64 {
     #[rustfmt::skip]
-    type Any = unsafe extern "C-unwind" fn(
-        u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64,
-        f64, f64, f64, f64, f64, f64, f64, f64,
+    type InRegisters = unsafe extern "C-unwind" fn(
+        u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64, f64, f64,
     ) -> u64;
-    let [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p] = *words;
-    let [s, t, u, v, w, x, y, z] = *floats;
+    #[rustfmt::skip]
+    type WithStack = unsafe extern "C-unwind" fn(
+        u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64, f64, f64,
+        u64, u64, u64, u64, u64, u64, u64, u64, u64, u64,
+    ) -> u64;
+    let ([a, b, c, d, e, f, ..], [s, t, u, v, w, x, y, z]) = (*words, *floats);
     // SAFETY: the caller's promise.
     unsafe {
-        std::mem::transmute::<usize, Any>(function)(
-            a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, s, t, u, v, w, x, y, z,
-        )
+        if !uses_stack {
+            let function = std::mem::transmute::<usize, InRegisters>(function);
+            return function(a, b, c, d, e, f, s, t, u, v, w, x, y, z);
+        }
+        // One by one: a wider load of words that were just stored waits for every earlier store.
+        let [g, h, i, j, k, l, m, n, o, p] =
+            std::array::from_fn(|index| std::ptr::read_volatile(&words[REGISTER_WORDS + index]));
+        let function = std::mem::transmute::<usize, WithStack>(function);
+        function(a, b, c, d, e, f, s, t, u, v, w, x, y, z, g, h, i, j, k, l, m, n, o, p)
     }
 }
 
@@ -95,7 +115,7 @@ pub unsafe extern "C" fn entry() {
         ".cfi_offset rbp, -16",
         "mov rbp, rsp",
         ".cfi_def_cfa_register rbp",
-        "sub rsp, 112",
+        "sub rsp, 192",
         "mov [rsp], rdi",
         "mov [rsp + 8], rsi",
         "mov [rsp + 16], rdx",
@@ -103,11 +123,16 @@ pub unsafe extern "C" fn entry() {
         "mov [rsp + 32], r8",
         "mov [rsp + 40], r9",
         ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
-        "movq [rsp + 48 + 8 * \\n], xmm\\n",
+        "movq [rsp + 128 + 8 * \\n], xmm\\n",
+        ".endr",
+        "xorps xmm0, xmm0",
+        ".irp n, 3, 4, 5, 6, 7",
+        "movaps [rsp + 16 * \\n], xmm0",
         ".endr",
         "mov rdi, rsp",
-        "mov esi, r11d",
-        "mov rdx, r10",
+        "mov rsi, rbp",
+        "mov edx, r11d",
+        "mov rcx, r10",
         "call {intercept}",
         "leave",
         ".cfi_def_cfa rsp, 8",

@@ -3,9 +3,11 @@
 mod cudart;
 mod findings;
 mod frameworks;
+mod meanings;
 mod processes;
 mod rules;
 #[path = "../support/mod.rs"]
 mod support;
+mod unseen;
 
 use support::programs::{compile, program, source};

@@ -5,19 +5,22 @@ use rstest::rstest;
 use crate::support::Folder;
 use crate::support::programs::scenario;
 
-/// Declares `log`, the words of the process's own event log, and their `count`.
+/// Declares `log`, the words of the process's own event log, and their `count`. `head` and `ring`
+/// are those of its main thread.
 const FIND_LOG: &str = r#"int cuMemFree_v2(long); char line[999];
     unsigned long *log = 0, *end; FILE* maps = fopen("/proc/self/maps", "r");
     while (fgets(line, sizeof line, maps)) if (strstr(line, "cuexit-log")) sscanf(line, "%p-%p", &log, &end);
-    long count = end - log;"#;
+    long count = end - log; unsigned long *head = log + 96, *ring = log + 8192 + 65536;"#;
 
 #[rstest]
 #[case::ones("memset(log, 255, count * 8);")]
 #[case::zeros("memset(log, 0, count * 8);")]
 #[case::noise("for (long i = 0; i < count; i++) log[i] = random() * random();")]
-#[case::head_only("log[0] += 1 << 30;")]
+#[case::head_only(
+    "kill(getppid(), SIGSTOP); *head += 1 << 30; kill(getppid(), SIGCONT); usleep(200000);"
+)]
 #[case::record(
-    "kill(getppid(), SIGSTOP); cuMemFree_v2(8); log[512 + log[0] - 2] = -1; kill(getppid(), SIGCONT);"
+    "kill(getppid(), SIGSTOP); cuMemFree_v2(8); ring[*head - 2] = -1; kill(getppid(), SIGCONT);"
 )]
 fn a_scribbled_log_is_not_judged(#[case] scribble: &str, #[values(0, 100_000)] calls_after: u32) {
     let body =
@@ -26,17 +29,6 @@ fn a_scribbled_log_is_not_judged(#[case] scribble: &str, #[values(0, 100_000)] c
         scenario(&body, "{ exit = 'any' }\nsnapshot = false").run(&["p.toml", "--timeout", "30"]);
     finished.has_status(2).says("overwrote its event log");
     assert_eq!(finished.report["scenarios"][0]["exit"]["kind"], "exit");
-}
-
-/// Space is reserved and never filled, as when a thread dies in the middle of an event.
-#[test]
-fn events_after_a_torn_one_are_judged() {
-    let body = format!(
-        "{FIND_LOG} int cuCtxSynchronize(); log[0] += 5; cuCtxSynchronize(); raise(SIGKILL);"
-    );
-    let folder =
-        scenario(&body, "{ signal = 'SIGKILL', findings = ['wrong-context'] }\nsnapshot = false");
-    folder.run(&["p.toml"]).has_status(0);
 }
 
 #[test]

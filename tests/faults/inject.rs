@@ -94,3 +94,18 @@ fn a_pause_waits_for_another_threads_call() {
         expect = { signal = "SIGABRT" }"#);
     folder.run(&["-v", "race.toml"]).has_status(0).says("cuMemAlloc returned 900");
 }
+
+#[rstest]
+#[case("context-loss@cuCtxSynchronize", "calls_that_need_no_context", "0 0 0")]
+#[case("poison@cuCtxSynchronize", "calls_that_need_no_context", "0 0 0")]
+#[case("oom@alloc", "memory_runs_out", "2 0 2 0")]
+#[case("poison@cuStreamQuery", "queued_callback", "700")]
+fn only_what_could_happen_is_injected(
+    #[case] fault: &str,
+    #[case] story: &str,
+    #[case] answers: &str,
+) {
+    let finished =
+        Folder::new().check(&backend(), &["--inject", fault, &program("answers"), story]);
+    assert_eq!(finished.stdout.trim(), answers, "{}", finished.stderr);
+}

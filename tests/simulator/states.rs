@@ -25,7 +25,12 @@ fn assert_agrees(backend: &str, state: &str, command: &[&str]) {
     let printed = Folder::new().check(backend, command).stdout;
     let recorded: Vec<_> =
         TABLE.lines().filter_map(|row| row.strip_prefix(state)?.strip_prefix('\t')).collect();
-    let defined = |row: &&str| !is_undefined(state, row.split('\t').next().unwrap());
+    // After `context-loss` the program still holds its reference, where the recorded one had none.
+    let holds_reference = state == "primary-released" && command[0] == "--inject";
+    let defined = |row: &&str| {
+        let call = row.split('\t').next().unwrap();
+        !(is_undefined(state, call) || holds_reference && call.ends_with("PrimaryCtxRelease"))
+    };
     assert_eq!(recorded.len(), 29);
     assert_eq!(
         Vec::from_iter(printed.lines().filter(defined)),

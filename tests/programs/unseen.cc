@@ -1,0 +1,93 @@
+// Correct programs that fail if they can tell that the shim is there. usage: unseen STORY
+#include <pthread.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <thread>
+
+#include "more_driver.h"
+
+static Handle context;
+
+static void work() {
+  OK(cuCtxSetCurrent(context));
+  Address memory = new_memory();
+  OK(cuMemsetD8Async(memory, 1, 4096, nullptr) || cuMemFree_v2(memory));
+}
+
+// The call is the fiber's outermost frame, and the page above its stack cannot be read.
+static void fiber() {
+  const size_t SIZE = 256 << 10;
+  static ucontext_t here, there;
+  char* stack = (char*)mmap(nullptr, SIZE + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  OK(mprotect(stack + SIZE, 4096, PROT_NONE) || getcontext(&there));
+  there.uc_stack = {stack, 0, SIZE}, there.uc_link = &here;
+  makecontext(&there, (void (*)())cuCtxSynchronize, 0);
+  OK(swapcontext(&here, &there));
+}
+
+static void small_stack() {
+  pthread_attr_t attributes;
+  pthread_t thread;
+  OK(pthread_attr_init(&attributes) || pthread_attr_setstacksize(&attributes, 16384));
+  OK(pthread_create(&thread, &attributes, [](void*) -> void* { return work(), nullptr; }, nullptr));
+  OK(pthread_join(thread, nullptr));
+}
+
+static void two_threads() {
+  auto repeat = [] { for (int i = 0; i < 200; i++) work(); };
+  std::thread other(repeat);
+  repeat();
+  other.join();
+}
+
+// The cancellation may strike inside the wait or after it, but the thread must unwind.
+static void cancelled_in_a_wait() {
+  static std::atomic<bool> started, unwound;
+  pthread_t thread;
+  auto wait = [](void*) -> void* {
+    struct Guard {
+      ~Guard() { unwound = true; }
+    } guard;
+    OK(cuCtxSetCurrent(context) || cuLaunchHostFunc(nullptr, [](void*) { started = true, usleep(200000); }, nullptr));
+    for (;;) cuCtxSynchronize(), pthread_testcancel();
+  };
+  OK(pthread_create(&thread, nullptr, wait, nullptr));
+  while (!started) usleep(100);
+  OK(pthread_cancel(thread) || pthread_join(thread, nullptr) || !unwound);
+  work();
+}
+
+static void host_node() {
+  static int data;
+  static auto* function = +[](void*) {};
+  Handle stream = new_stream(), graph, node;
+  HostNode added{function, &data}, read;
+  size_t count = 1;
+  OK(cuStreamBeginCapture_v2(stream, 0) || cuLaunchHostFunc(stream, function, &data) || cuStreamEndCapture(stream, &graph));
+  OK(cuGraphGetNodes(graph, &node, &count) || cuGraphHostNodeGetParams(node, &read));
+  OK(read.function != function || read.data != &data);
+  OK(cuGraphAddHostNode(&node, graph, nullptr, 0, &added) || cuGraphHostNodeGetParams(node, &read));
+  OK(read.function != function || read.data != &data);
+}
+
+static void more_threads_than_rings() {
+  static pthread_barrier_t all;
+  std::thread threads[300];
+  OK(pthread_barrier_init(&all, nullptr, 300));
+  for (auto& thread : threads) thread = std::thread([] { work(), pthread_barrier_wait(&all), work(); });
+  for (auto& thread : threads) thread.join();
+}
+
+#define STORY(name) {#name, name}
+
+int main(int, char** argv) {
+  const std::map<std::string, void (*)()> stories = {
+      STORY(work),      STORY(fiber), STORY(small_stack), STORY(two_threads), STORY(cancelled_in_a_wait),
+      STORY(host_node), STORY(more_threads_than_rings),
+  };
+  context = primary_context();
+  stories.at(argv[1])();
+}

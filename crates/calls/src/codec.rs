@@ -5,51 +5,76 @@ use crate::{Call, Code, Kind, Operand, Place, Region, Source, Span};
 
 /// Longer text is cut, so that any record fits the log.
 const MAX_TEXT_BYTES: usize = 4096;
+const MAX_OPERAND_WORDS: u64 = 5;
 const MAX_ROW_LEN: u64 = u64::MAX >> 8;
 /// Added to the tag of a read or a write that has its rows and layers after it.
 const STRIDED: u8 = 0x80;
 
-impl<'a> Event<'a> {
-    /// At least as many words as it takes. For a call, that is quicker to find than how many.
-    #[inline(always)]
-    pub(crate) fn most_words(&self) -> u64 {
+/// What can be written to the log. The two halves of a call are records by themselves, so that
+/// writing them takes no detour through [`Event`].
+pub trait Record: Copy {
+    /// The first word is `tag | small << 8 | thread << 32`.
+    fn encode(&self, put: &mut impl FnMut(u64));
+
+    /// At least as many words as it takes.
+    fn most_words(&self) -> u64 {
         let mut words = 0;
-        match self {
-            Event::Enter(Enter { operands, .. })
-            | Event::Leave(Leave { outputs: operands, .. }) => {
-                words = 3 + 5 * operands.len() as u64;
-            }
-            _ => self.encode(&mut |_| words += 1),
-        }
+        self.encode(&mut |_| words += 1);
         words
     }
+}
 
-    /// The first word is `tag | small << 8 | thread << 32`.
+#[inline(always)]
+fn head(tag: u64, small: u64, thread: u32) -> u64 {
+    tag | small << 8 | u64::from(thread) << 32
+}
+
+impl Record for Enter<'_> {
     #[inline(always)]
-    pub(crate) fn encode(&self, put: &mut impl FnMut(u64)) {
-        let head = |tag: u64, small: u64, thread: u32| tag | small << 8 | u64::from(thread) << 32;
-        match *self {
-            Event::Enter(Enter { thread, call, origin, stack, context, operands }) => {
-                let flags = u64::from(origin.cudart) | u64::from(origin.callback) << 1;
-                let context = match context {
-                    Current::None => 0,
-                    Current::OfStream => 1,
-                    Current::Context(value) => value,
-                };
-                put_all([head(0, u64::from(call.id()) | flags << 16, thread), stack, context], put);
-                for operand in operands {
-                    operand.encode(put);
-                }
-            }
-            Event::Leave(Leave { thread, status, outputs, effects }) => {
-                let flags = u64::from(effects.context_born)
-                    | u64::from(effects.context_died) << 1
-                    | u64::from(effects.broke_capture) << 2;
-                put(head(1, u64::from(status.0.min(0xffff)) | flags << 16, thread));
-                for operand in outputs {
-                    operand.encode(put);
-                }
-            }
+    fn encode(&self, put: &mut impl FnMut(u64)) {
+        let Enter { thread, call, origin, stack, context, operands } = *self;
+        let flags = u64::from(origin.cudart) | u64::from(origin.callback) << 1;
+        let context = match context {
+            Current::None => 0,
+            Current::OfStream => 1,
+            Current::Context(value) => value,
+        };
+        put_all([head(0, u64::from(call.id()) | flags << 16, thread), stack, context], put);
+        for operand in operands {
+            operand.encode(put);
+        }
+    }
+
+    #[inline(always)]
+    fn most_words(&self) -> u64 {
+        3 + MAX_OPERAND_WORDS * self.operands.len() as u64
+    }
+}
+
+impl Record for Leave<'_> {
+    #[inline(always)]
+    fn encode(&self, put: &mut impl FnMut(u64)) {
+        let Leave { thread, status, outputs, effects } = *self;
+        let flags = u64::from(effects.context_born)
+            | u64::from(effects.context_died) << 1
+            | u64::from(effects.broke_capture) << 2;
+        put(head(1, u64::from(status.0.min(0xffff)) | flags << 16, thread));
+        for operand in outputs {
+            operand.encode(put);
+        }
+    }
+
+    #[inline(always)]
+    fn most_words(&self) -> u64 {
+        1 + MAX_OPERAND_WORDS * self.outputs.len() as u64
+    }
+}
+
+impl Record for &Event<'_> {
+    fn encode(&self, put: &mut impl FnMut(u64)) {
+        match **self {
+            Event::Enter(enter) => enter.encode(put),
+            Event::Leave(leave) => leave.encode(put),
             Event::Cancelled { thread } => put(head(14, 0, thread)),
             Event::DriverThread { thread } => put(head(15, 0, thread)),
             Event::Start { cuda_parent } => put(head(2, 0, cuda_parent.unwrap_or(0))),
@@ -91,7 +116,9 @@ impl<'a> Event<'a> {
             }
         }
     }
+}
 
+impl<'a> Event<'a> {
     #[inline(always)]
     pub(crate) fn decode(words: &[u64], operands: &'a mut Vec<Operand>) -> Option<Event<'a>> {
         let mut words = Words(words);

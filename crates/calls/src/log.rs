@@ -8,6 +8,7 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, compiler_fence};
 
+pub use crate::codec::Record;
 use crate::{Event, Operand};
 
 pub const RINGS: usize = 128;
@@ -107,12 +108,12 @@ impl<'a> Writer<'a> {
         Some(Writer { memory, ring: Ring::new(memory, index as usize), head, limit, turn, writing })
     }
 
-    /// Appends an event. While the ring is full it calls `wait`, and drops the event if that says
+    /// Appends a record. While the ring is full it calls `wait`, and drops the record if that says
     /// false.
     #[inline(always)]
     pub fn write(
         &self,
-        event: &Event<'_>,
+        record: impl Record,
         order: Order,
         mut wait: impl FnMut() -> bool,
     ) -> Result<(), Interrupted> {
@@ -122,10 +123,10 @@ impl<'a> Writer<'a> {
         self.writing.store(true, Relaxed);
         compiler_fence(AcqRel);
         let (ring, start) = (self.ring, self.head.load(Relaxed));
-        let last_end = start + 1 + event.most_words();
+        let last_end = start + 1 + record.most_words();
         if last_end <= self.limit.load(Relaxed) || self.wait_for_room(last_end, &mut wait) {
             let (mut position, mut sum) = (start, 0);
-            event.encode(&mut |value| {
+            record.encode(&mut |value| {
                 (position, sum) = (position + 1, add_to_sum(sum, value));
                 ring.word(position).store(value, Relaxed);
             });

@@ -91,7 +91,7 @@ impl Call {
     }
 
     /// Appends what the call handed out. It must have succeeded.
-    #[inline]
+    #[inline(always)]
     pub fn read_outputs(self, words: &Words, program: &impl Program, operands: &mut Vec<Operand>) {
         let row = self.row();
         for (arg, &word) in row.args.iter().zip(words) {

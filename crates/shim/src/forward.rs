@@ -28,6 +28,7 @@ pub enum Destination {
 }
 
 impl Forward<'_> {
+    #[inline(always)]
     pub fn to_driver(call: Call, words: &mut Words) -> Forward<'_> {
         Forward { call, row: call.row(), words, floats: NO_FLOATS, to: Destination::Driver }
     }

@@ -69,17 +69,20 @@ fn log_and_answer(
     mut answer: Option<Code>,
 ) -> Code {
     let faults = &thread.process.faults;
-    let call = &mut OpenCall::enter(thread, forward, frame, by_cudart);
+    let mut operands = thread.operands.take().unwrap_or_default();
+    let mut call = OpenCall::enter(thread, forward, &mut operands, frame, by_cudart);
     if let Some(faults) = faults {
-        answer = guarded(|| faults.before(call)).flatten();
+        answer = guarded(|| faults.before(&call)).flatten();
     }
     let status = match answer {
         Some(status) => call.leave(status, Effects::default()),
-        None => run_and_track(call),
+        None => run_and_track(&mut call),
     };
     if let Some(faults) = faults {
-        guarded(|| faults.after(call, status));
+        guarded(|| faults.after(&call, status));
     }
+    drop(call);
+    thread.operands.set(Some(operands));
     status
 }
 

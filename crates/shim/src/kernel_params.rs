@@ -3,13 +3,12 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cuexit_calls::{Call, Operand, Source};
+use cuexit_calls::{Call, Operand, Source, Span};
 use rustc_hash::FxHashMap;
 
 use crate::program::word_at;
 use crate::{backend, guard};
 
-const PLAUSIBLE_ADDRESSES: std::ops::Range<u64> = 1 << 32..1 << 47;
 /// A struct of up to this many bytes is a view or a few pointers, with every field in use.
 const SMALL_STRUCT_BYTES: u64 = 64;
 /// Later pointers of a launch are left out. Large structs are read last, and have a lower limit.
@@ -27,6 +26,22 @@ struct Param {
 
 /// Changes when code is unloaded, after which a function's handle may mean another function.
 static EPOCH: AtomicU64 = AtomicU64::new(0);
+
+/// All the memory that the driver has handed out lies between these. That rules out most stale
+/// words, which point into the program's stack, heap or code.
+static LOWEST: AtomicU64 = AtomicU64::new(u64::MAX);
+static HIGHEST: AtomicU64 = AtomicU64::new(0);
+
+#[inline(always)]
+pub fn note_memory(memory: Span) {
+    // Reading first keeps the cache line shared.
+    if memory.start < LOWEST.load(Ordering::Relaxed) {
+        LOWEST.fetch_min(memory.start, Ordering::Relaxed);
+    }
+    if memory.end() > HIGHEST.load(Ordering::Relaxed) {
+        HIGHEST.fetch_max(memory.end(), Ordering::Relaxed);
+    }
+}
 
 pub fn forget_layouts() {
     EPOCH.fetch_add(1, Ordering::Relaxed);
@@ -54,6 +69,8 @@ impl Layouts {
         }
         let ask = || guard::guarded(|| ask_driver(kernel)).unwrap_or_default();
         let (packed, packed_words) = if params == 0 { packed_buffer(extra) } else { (0, 0) };
+        let lowest = LOWEST.load(Ordering::Relaxed);
+        let breadth = HIGHEST.load(Ordering::Relaxed).saturating_sub(lowest);
         for param in self.by_kernel.entry(kernel).or_insert_with(ask) {
             let (start, words) = match params {
                 0 => (packed, param.first_word..packed_words.min(param.first_word + param.words)),
@@ -65,7 +82,7 @@ impl Layouts {
                 MAX_POINTERS
             };
             for value in words.map(|word| word_at(start, word)) {
-                if PLAUSIBLE_ADDRESSES.contains(&value) && found.len() < limit {
+                if value.wrapping_sub(lowest) < breadth && found.len() < limit {
                     found.push(Operand::Pointer(param.source, value));
                 }
             }

@@ -9,8 +9,7 @@ use std::os::unix::net::{SocketAddr, UnixStream};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use cuexit_calls::Event;
-use cuexit_calls::log::{self, Memory, Order, Writer};
+use cuexit_calls::log::{self, Memory, Order, Record, Writer};
 use cuexit_calls::settings::SOCKET_VAR;
 
 use crate::{guard, x86_64};
@@ -56,21 +55,21 @@ impl Log {
     }
 
     #[inline(always)]
-    pub fn write(&self, own: Option<&Writer<'_>>, event: &Event<'_>, order: Order) {
+    pub fn write(&self, own: Option<&Writer<'_>>, record: impl Record, order: Order) {
         let mut pauses = 0;
         match own {
-            Some(own) if own.write(event, order, || self.wait_for_room(&mut pauses)).is_ok() => {
+            Some(own) if own.write(record, order, || self.wait_for_room(&mut pauses)).is_ok() => {
                 x86_64::prefetch_for_write(own.ahead(32));
                 x86_64::prefetch_for_write(own.ahead(40));
             }
-            _ => self.write_in_common(event),
+            _ => self.write_in_common(record),
         }
     }
 
     /// No handler can run on the thread that holds the lock, so a handler may wait for it.
     #[cold]
     #[inline(never)]
-    fn write_in_common(&self, event: &Event<'_>) {
+    fn write_in_common(&self, record: impl Record) {
         let set_mask = |mask: u64| {
             let mut before = 0u64;
             // SAFETY: the kernel's signal sets are one word each.
@@ -81,7 +80,7 @@ impl Log {
         };
         let (before, mut pauses) = (set_mask(u64::MAX), 0);
         let wait = || self.wait_for_room(&mut pauses);
-        let _ = guard::lock(&self.common).write(event, Order::AfterOthers, wait);
+        let _ = guard::lock(&self.common).write(record, Order::AfterOthers, wait);
         set_mask(before);
     }
 

@@ -3,7 +3,7 @@
 use cuexit_calls::log::Order;
 use cuexit_calls::{
     Action, Code, Current, Effects, Enter, Event, Kind, Leave, Operand, Origin, PER_THREAD_STREAM,
-    Phase, Waits,
+    Phase, Span, Waits,
 };
 
 use crate::forward::Forward;
@@ -11,7 +11,7 @@ use crate::program::InProgram;
 use crate::stack::Depth;
 use crate::thread::{self, Thread};
 use crate::x86_64::Frame;
-use crate::{backend, callbacks, exit, guard};
+use crate::{backend, callbacks, exit, guard, kernel_params};
 
 /// A thread keeps these between its calls, so that a call allocates nothing.
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub struct OpenCall<'a> {
     pub forward: &'a Forward<'a>,
     pub origin: Origin,
     pub context: Current,
-    pub operands: Operands,
+    pub operands: &'a mut Operands,
     returned: bool,
 }
 
@@ -41,12 +41,12 @@ impl<'a> OpenCall<'a> {
     pub fn enter(
         thread: &'static Thread,
         forward: &'a mut Forward<'_>,
+        operands: &'a mut Operands,
         frame: Option<&Frame>,
         by_cudart: bool,
     ) -> OpenCall<'a> {
         let (process, call, action) = (thread.process, forward.call, forward.row.action);
         let origin = Origin { cudart: by_cudart, callback: thread::local().in_callback.get() };
-        let mut operands = thread.operands.take();
         operands.inputs.clear();
         operands.outputs.clear();
         let context = guard::catching_panics(|| {
@@ -70,7 +70,7 @@ impl<'a> OpenCall<'a> {
             let stack = frame.map_or(0, |frame| process.stacks.capture_call(thread, frame, depth));
             let enter =
                 Enter { thread: thread.id(), call, origin, stack, context, operands: inputs };
-            thread.log(&Event::Enter(enter), Order::AfterOthers);
+            thread.log(enter, Order::AfterOthers);
             exit::count_late_call(thread.id(), origin);
             context
         });
@@ -85,6 +85,11 @@ impl<'a> OpenCall<'a> {
         if row.has_outputs() {
             self.operands.outputs.clear();
             call.read_outputs(words, &InProgram(self.thread), &mut self.operands.outputs);
+            if let Some((kind, start)) = self.handed_out()
+                && (kind.is_memory() || kind == Kind::AddressRange)
+            {
+                kernel_params::note_memory(Span { start, len: self.bytes().unwrap_or(1) });
+            }
         }
     }
 
@@ -98,11 +103,13 @@ impl<'a> OpenCall<'a> {
         status
     }
 
+    #[inline(always)]
     pub fn handed_out(&self) -> Option<(Kind, u64)> {
         self.operands.outputs.first()?.hands_out()
     }
 
     /// The length of what it handed out, if that has one.
+    #[inline(always)]
     pub fn bytes(&self) -> Option<u64> {
         self.operands.outputs.iter().chain(&self.operands.inputs).find_map(Operand::bytes)
     }
@@ -123,10 +130,7 @@ impl<'a> OpenCall<'a> {
         }
         let leave =
             Leave { thread: self.thread.id(), status, outputs: &self.operands.outputs, effects };
-        self.thread.log(
-            &Event::Leave(leave),
-            if only_queued { Order::AfterOwn } else { Order::AfterOthers },
-        );
+        self.thread.log(leave, if only_queued { Order::AfterOwn } else { Order::AfterOthers });
         self.returned = true;
         status
     }
@@ -138,7 +142,6 @@ impl Drop for OpenCall<'_> {
         if !self.returned {
             unwound(self.thread);
         }
-        self.thread.operands.set(std::mem::take(&mut self.operands));
     }
 }
 

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use cuexit_calls::log::{Order, Writer};
+use cuexit_calls::log::{Order, Record, Writer};
 use cuexit_calls::{Code, Event, Span, ThreadId};
 
 use crate::guard::{guarded, lock};
@@ -47,7 +47,7 @@ pub struct Thread {
     pub number: Cell<u32>,
     pub stack: Cell<Span>,
     writer: Option<Writer<'static>>,
-    pub operands: Cell<Operands>,
+    pub operands: Cell<Option<Box<Operands>>>,
     pub layouts: Cell<Option<Box<Layouts>>>,
     pub walks: Cell<Option<Box<Walks>>>,
 }
@@ -62,9 +62,9 @@ impl Thread {
     }
 
     #[inline(always)]
-    pub fn log(&self, event: &Event<'_>, order: Order) {
+    pub fn log(&self, record: impl Record, order: Order) {
         if let Some(log) = &self.process.log {
-            log.write(self.writer.as_ref(), event, order);
+            log.write(self.writer.as_ref(), record, order);
         }
     }
 }

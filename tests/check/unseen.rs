@@ -19,7 +19,9 @@ fn a_program_runs_as_it_would_alone(
     )]
     story: &str,
 ) {
-    Folder::new().check(&backend(), &[&program("unseen"), story]).finds(&[]).has_status(0);
+    // NVIDIA's driver overflows so small a stack by itself.
+    let backend = if story == "small_stack" { "sim".into() } else { backend() };
+    Folder::new().check(&backend, &[&program("unseen"), story]).finds(&[]).has_status(0);
 }
 
 /// NVIDIA's driver has quarrels of its own with the sanitizers.

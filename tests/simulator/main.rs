@@ -7,3 +7,4 @@ mod recordings;
 mod states;
 #[path = "../support/mod.rs"]
 mod support;
+mod table;

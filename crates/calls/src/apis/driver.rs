@@ -420,7 +420,7 @@ crate::api::api! {
             cuGraphRemoveDependencies cuGraphRemoveDependencies_v2 cuKernelSetAttribute cuKernelSetCacheConfig
             cuLibraryEnumerateKernels cuLogsCurrent cuLogsDumpToFile cuLogsDumpToMemory cuLogsRegisterCallback
             cuLogsUnregisterCallback cuMemPoolExportToShareableHandle cuMemPoolSetAccess cuMemPoolSetAttribute
-            cuMemSetMemPool cuMulticastAddDevice cuMulticastBindAddr cuMulticastBindAddr_v2 cuMulticastBindMem
+            cuMemSetMemPool cuMemExportToShareableHandle cuMulticastAddDevice cuMulticastBindAddr cuMulticastBindAddr_v2 cuMulticastBindMem
             cuMulticastBindMem_v2+1 cuMulticastUnbind cuUserObjectCreate cuUserObjectRelease
             cuUserObjectRetain;
         Other []:
@@ -444,7 +444,7 @@ crate::api::api! {
             cuMemAdvise cuMemAdvise_v2 cuMemcpy2D cuMemcpy2DAsync cuMemcpy2DUnaligned cuMemcpy3D
             cuMemcpy3DAsync cuMemcpyAtoA cuMemcpyAtoD cuMemcpyAtoH cuMemcpyAtoHAsync cuMemcpyDtoA cuMemcpyDtoD
             cuMemcpyDtoDAsync cuMemcpyDtoH cuMemcpyDtoHAsync cuMemcpyHtoA cuMemcpyHtoAAsync cuMemcpyHtoD
-            cuMemcpyHtoDAsync cuMemExportToShareableHandle cuMemFree cuMemsetD16 cuMemsetD2D16 cuMemsetD2D32
+            cuMemcpyHtoDAsync cuMemFree cuMemsetD16 cuMemsetD2D16 cuMemsetD2D32
             cuMemsetD2D8 cuMemsetD32 cuMemsetD8 cuModuleEnumerateFunctions cuParamSetf cuParamSeti
             cuParamSetSize cuParamSetTexRef cuParamSetv cuProfilerInitialize cuProfilerStart cuProfilerStop
             cuSurfRefSetArray cuTensorMapEncodeIm2col+9 cuTensorMapEncodeIm2colWide+10

@@ -6,6 +6,7 @@ usage: check.py CUEXIT [WORKLOAD...]
 """
 
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -14,8 +15,8 @@ import time
 from pathlib import Path
 
 HERE = Path(__file__).parent
-ROUNDS = 5
-TORCH_COPIES, TORCH_TURNS, TORCH_STEPS = 3, 30, 40
+ROUNDS = 7
+TORCH_COPIES, TORCH_TURNS, TORCH_STEPS = 3, 100, 15
 
 Tools = dict[str, list[str]]
 Samples = dict[str, list[float]]
@@ -38,7 +39,7 @@ def time_calls(tools: Tools, program: list[str], passes: int, threads: int) -> S
     """The tools take turns. A slow one runs once, on a tenth of the passes."""
     samples: Samples = {tool: [] for tool in tools}
     for turn in range(ROUNDS):
-        for tool, prefix in tools.items():
+        for tool, prefix in random.sample(list(tools.items()), len(tools)):
             if turn == 0 or not is_slow(tool):
                 share = passes // 10 if is_slow(tool) else passes
                 samples[tool].append(measure([*prefix, *program, str(share), str(threads)], wall=passes == 0))
@@ -52,18 +53,19 @@ def take_turn(copy: subprocess.Popen[str]) -> float:
 
 
 def time_torch(tools: Tools) -> Samples:
-    """Live copies take short turns on one core, so that a drift in the machine's speed hits all alike."""
+    """Live copies take short turns on one core, in a random order, so that a drift in the machine's speed hits all alike."""
     program = [sys.executable, str(HERE / "torch_loop.py"), str(TORCH_STEPS)]
     copies = [
         (tool, subprocess.Popen([*prefix, *program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+        for copy in range(TORCH_COPIES)
         for tool, prefix in tools.items()
-        for _ in range(1 if is_slow(tool) else TORCH_COPIES)
+        if copy == 0 or not is_slow(tool)
     ]
     for _, copy in copies:
         take_turn(copy)
     turns: list[list[float]] = [[] for _ in copies]
     for turn in range(TORCH_TURNS):
-        for (tool, copy), times in zip(copies, turns, strict=True):
+        for (tool, copy), times in random.sample(list(zip(copies, turns, strict=True)), len(copies)):
             if turn < 3 or not is_slow(tool):
                 times.append(take_turn(copy))
     samples: Samples = {tool: [] for tool in tools}

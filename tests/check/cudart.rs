@@ -57,7 +57,9 @@ fn assert_late_free_is_named(run: impl Fn(&str) -> Finished) {
         .says("cudaFree came after the CUDA runtime had shut down")
         .says("cudaFree returned 4")
         .points_at(&[("called here", "// released here"), ("made here", "// made here")]);
-    run("fixed").finds(&[]).has_status(0).says("cudaFree returned 0");
+    let fixed = run("fixed");
+    fixed.finds(&[]).has_status(0).says("cudaFree returned 0");
+    assert!(!fixed.stderr.contains("cannot be hooked"), "{}", fixed.stderr);
 }
 
 #[rstest]

@@ -36,6 +36,12 @@ fn a_sanitizer_has_nothing_to_report(#[values("address", "thread")] sanitizer: &
 }
 
 #[test]
+fn a_crash_inside_malloc_is_logged_with_its_stack() {
+    let finished = Folder::new().check(&backend(), &[&program("unseen"), "heap_breaks_at_exit"]);
+    finished.finds(&["error crash-in-teardown"]).says("SIGABRT").says("free(block), free(block)");
+}
+
+#[test]
 fn a_limit_on_file_sizes_does_no_harm() {
     let line = format!("ulimit -f 1; exec '{}' memory_is_never_freed buggy", program("twins"));
     Folder::new()

@@ -167,7 +167,9 @@ fn no_log_panics_the_reader_or_the_checker() {
     let memory: Box<log::Memory> = words.try_into().unwrap();
     // The control words, and the start of the first ring.
     let (mut rules, mut damaged, used) = (std::collections::BTreeSet::new(), 0, &memory[..12288]);
-    let is_tracked = |call: &&Call| !call.row().is_unread() || call.action() == Action::Wait;
+    let is_tracked = |call: &&Call| {
+        !call.row().args.is_empty() || matches!(call.action(), Action::Queue | Action::Wait)
+    };
     let tracked: Vec<_> = Call::ALL.iter().filter(is_tracked).copied().collect();
     for_seeds(1500, |random| {
         let mut run = Run::new(Options { leaks: true });

@@ -109,3 +109,14 @@ fn only_what_could_happen_is_injected(
         Folder::new().check(&backend(), &["--inject", fault, &program("answers"), story]);
     assert_eq!(finished.stdout.trim(), answers, "{}", finished.stderr);
 }
+
+/// Its threads inherit a name like those of the driver's threads.
+#[test]
+fn a_pause_holds_in_a_program_that_is_named_cuda() {
+    let folder = Folder::new();
+    std::os::unix::fs::symlink(program("fragile"), folder.path("cuda-app")).unwrap();
+    let fault = "pause=driver-gone@cuCtxSetCurrent,thread=other";
+    let finished = folder
+        .check(&backend(), &["--inject", fault, "./cuda-app", "worker_races_with_exit", "fragile"]);
+    finished.has_status(1).says("cuCtxSynchronize returned 4");
+}

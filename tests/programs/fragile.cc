@@ -90,7 +90,7 @@ static void worker_races_with_exit() {
     cuCtxSetCurrent(context);
     if (cuCtxSynchronize() != 0) abort();
   });
-  sturdy ? worker.join() : (worker.detach(), (void)usleep(150000));
+  sturdy ? worker.join() : (worker.detach(), std::thread(usleep, 150000).join());
 }
 
 static void waits_for_a_detached_worker() {

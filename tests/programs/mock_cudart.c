@@ -23,3 +23,7 @@ int cudaMalloc(void** memory, size_t bytes) {
 }
 
 int cudaFree(void* memory) { return unloaded ? 4 : cuMemFree_v2(memory); }
+
+// The whole of a real one is a tail call, so a hook has to move even its `pop`.
+__asm__(".text; .balign 16; .globl __cudaLaunchKernel; .type __cudaLaunchKernel, @function\n"
+        "__cudaLaunchKernel: push %rbp; mov %rsp, %rbp; pop %rbp; jmp cuInit@PLT");

@@ -1,4 +1,4 @@
-// Correct programs that fail if they can tell that the shim is there. usage: unseen STORY
+// Programs that fail if they can tell that the shim is there. usage: unseen STORY
 #include <pthread.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -37,7 +37,10 @@ static void small_stack() {
 }
 
 static void two_threads() {
-  auto repeat = [] { for (int i = 0; i < 200; i++) work(); };
+  auto repeat = [] {
+    Handle own;
+    for (int i = 0; i < 500; i++) OK(cuDevicePrimaryCtxRetain(&own, 0)), work(), OK(cuDevicePrimaryCtxRelease_v2(0));
+  };
   std::thread other(repeat);
   repeat();
   other.join();
@@ -81,12 +84,21 @@ static void more_threads_than_rings() {
   for (auto& thread : threads) thread.join();
 }
 
+// The one story with a bug. glibc aborts while it holds the heap's lock.
+static void heap_breaks_at_exit() {
+  std::thread(work).join();
+  atexit([] {
+    void *volatile block = malloc(4096), *volatile fence = malloc(4096);
+    free(block), free(block), free(fence);
+  });
+}
+
 #define STORY(name) {#name, name}
 
 int main(int, char** argv) {
   const std::map<std::string, void (*)()> stories = {
       STORY(work),      STORY(fiber), STORY(small_stack), STORY(two_threads), STORY(cancelled_in_a_wait),
-      STORY(host_node), STORY(more_threads_than_rings),
+      STORY(host_node), STORY(more_threads_than_rings), STORY(heap_breaks_at_exit),
   };
   context = primary_context();
   stories.at(argv[1])();

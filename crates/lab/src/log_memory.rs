@@ -21,8 +21,8 @@ impl LogMemory {
         let flags = MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_CMSG_CLOEXEC;
         let message = recvmsg::<()>(socket.as_raw_fd(), &mut data, Some(&mut control), flags)?;
         let file = message.cmsgs()?.find_map(|control| match control {
-            // SAFETY: a descriptor that was just received is owned here.
             ControlMessageOwned::ScmRights(fds) => {
+                // SAFETY: a descriptor that was just received is owned here.
                 fds.first().map(|fd| unsafe { File::from_raw_fd(*fd) })
             }
             _ => None,

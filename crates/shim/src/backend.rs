@@ -88,10 +88,10 @@ impl Backend {
         match self {
             Backend::Driver(addresses) => match addresses.get(call.index()) {
                 None | Some(0) => Code::NOT_FOUND,
-                // SAFETY: the caller's promise.
                 Some(address) => {
-                    Code(unsafe { call_address(*address, words, floats, call.stack_words() > 0) }
-                        as u32)
+                    let uses_stack = call.stack_words() > 0;
+                    // SAFETY: the caller's promise.
+                    Code(unsafe { call_address(*address, words, floats, uses_stack) } as u32)
                 }
             },
             // SAFETY: the caller's promise.

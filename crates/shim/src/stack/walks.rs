@@ -43,8 +43,8 @@ impl Walks {
         let slot = (mix(from.pc, from.sp) >> 40) as usize % SLOTS;
         let walk = self.0[slot].get_or_insert_default();
         let key = [from.pc, from.sp, limit as u64, code_epoch];
-        // SAFETY: the addresses lie between this very stack pointer and the end of the stack.
         let change = |&(address, value): &(u64, u64)| {
+            // SAFETY: the addresses lie between this very stack pointer and the end of the stack.
             value ^ unsafe { (address as *const u64).read_unaligned() }
         };
         let is_same = walk.key.iter().zip(key).all(|(old, new)| *old == new)

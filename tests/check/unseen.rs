@@ -15,12 +15,19 @@ fn a_program_runs_as_it_would_alone(
         "small_stack",
         "cancelled_in_a_wait",
         "host_node",
-        "more_threads_than_rings"
+        "more_threads_than_rings",
+        "handlers_read_back",
+        "handler_recovers_once_in_exit",
+        "waits_for_a_signal"
     )]
     story: &str,
 ) {
-    // NVIDIA's driver overflows so small a stack by itself.
-    let backend = if story == "small_stack" { "sim".into() } else { backend() };
+    // NVIDIA's driver overflows so small a stack by itself, and its threads' signals are its own affair.
+    let backend = if ["small_stack", "waits_for_a_signal"].contains(&story) {
+        "sim".into()
+    } else {
+        backend()
+    };
     Folder::new().check(&backend, &[&program("unseen"), story]).finds(&[]).has_status(0);
 }
 

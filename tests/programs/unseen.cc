@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <csignal>
 #include <thread>
 
 #include "more_driver.h"
@@ -84,6 +85,32 @@ static void more_threads_than_rings() {
   for (auto& thread : threads) thread.join();
 }
 
+static void handlers_read_back() {
+  struct sigaction own = {}, old;
+  own.sa_handler = [](int) {}, own.sa_flags = SA_RESTART;
+  OK(sigaction(SIGSEGV, &own, &old) || old.sa_handler != SIG_DFL || signal(SIGBUS, SIG_DFL) != SIG_DFL);
+  atexit([] {
+    struct sigaction now;
+    OK(sigaction(SIGSEGV, nullptr, &now) || now.sa_flags & (SA_SIGINFO | SA_ONSTACK));
+  });
+}
+
+static void handler_recovers_once_in_exit() {
+  static char* page = (char*)mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  struct sigaction once = {};
+  once.sa_handler = [](int) { mprotect(page, 4096, PROT_WRITE); }, once.sa_flags = SA_RESETHAND;
+  OK(sigaction(SIGSEGV, &once, nullptr));
+  atexit([] { *(volatile char*)page = 1; });
+}
+
+static void waits_for_a_signal() {
+  sigset_t term;
+  int got;
+  OK(cuLaunchHostFunc(nullptr, [](void*) {}, nullptr) || cuCtxSynchronize());
+  OK(sigemptyset(&term) || sigaddset(&term, SIGTERM) || pthread_sigmask(SIG_BLOCK, &term, nullptr));
+  OK(kill(getpid(), SIGTERM) || usleep(10000) || sigwait(&term, &got));
+}
+
 // The one story with a bug. glibc aborts while it holds the heap's lock.
 static void heap_breaks_at_exit() {
   std::thread(work).join();
@@ -99,6 +126,7 @@ int main(int, char** argv) {
   const std::map<std::string, void (*)()> stories = {
       STORY(work),      STORY(fiber), STORY(small_stack), STORY(two_threads), STORY(cancelled_in_a_wait),
       STORY(host_node), STORY(more_threads_than_rings), STORY(heap_breaks_at_exit),
+      STORY(handlers_read_back), STORY(handler_recovers_once_in_exit), STORY(waits_for_a_signal),
   };
   context = primary_context();
   stories.at(argv[1])();

@@ -1,5 +1,5 @@
-//! The libc functions that the shim wraps: to see exit begin, threads start and be joined, and code
-//! unload. `symbols` has `dlsym`.
+//! The libc functions that the shim wraps: to see exit begin, threads start and be joined, signal
+//! handlers change, and code unload. `symbols` has `dlsym`.
 //!
 //! All may unwind, because `pthread_exit` and cancellation pass through them.
 
@@ -11,29 +11,29 @@ use cuexit_calls::{Event, Phase};
 use crate::forward::NO_FLOATS;
 use crate::guard::guarded;
 use crate::x86_64::call_address;
-use crate::{backend, process, symbols, thread};
+use crate::{backend, process, signals, symbols, thread};
 
 /// Calls libc's own `$name`.
 macro_rules! next {
     ($name:literal $(, $arg:expr)*) => {{
         static ADDRESS: AtomicUsize = AtomicUsize::new(0);
         // SAFETY: the arguments are the program's own, for the function of this name.
-        unsafe { call_next(&ADDRESS, $name, &[$($arg as u64),*]) }
+        unsafe { call_next(&ADDRESS, $name, &[$($arg as u64),*]) as _ }
     }};
 }
 
-unsafe fn call_next(cache: &AtomicUsize, name: &CStr, args: &[u64]) -> c_int {
+unsafe fn call_next(cache: &AtomicUsize, name: &CStr, args: &[u64]) -> u64 {
     let mut address = cache.load(Ordering::Relaxed);
     if address == 0 {
         address = symbols::find(libc::RTLD_NEXT, name);
         cache.store(address, Ordering::Relaxed);
     }
     if address == 0 {
-        return libc::ENOSYS;
+        return libc::ENOSYS as u64;
     }
     let words = std::array::from_fn(|i| args.get(i).copied().unwrap_or(0));
     // SAFETY: the caller's promise.
-    unsafe { call_address(address, &words, NO_FLOATS, false) as c_int }
+    unsafe { call_address(address, &words, NO_FLOATS, false) }
 }
 
 type Main = unsafe extern "C-unwind" fn(c_int, *mut *mut c_char, *mut *mut c_char) -> c_int;
@@ -82,8 +82,41 @@ unsafe extern "C-unwind" fn __libc_start_main(
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn exit(status: c_int) -> ! {
     crate::exit::begin(status);
-    next!(c"exit", status);
+    let _: c_int = next!(c"exit", status);
     std::process::abort()
+}
+
+/// libc's own `sigaction`.
+pub fn real_sigaction(
+    signal: c_int,
+    new: *const libc::sigaction,
+    old: *mut libc::sigaction,
+) -> c_int {
+    next!(c"sigaction", signal, new, old)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sigaction(
+    signal: c_int,
+    new: *const libc::sigaction,
+    old: *mut libc::sigaction,
+) -> c_int {
+    let result = real_sigaction(signal, new, old);
+    if result == 0 {
+        // SAFETY: libc has just written through it, unless it is null.
+        unsafe { old.as_mut() }.into_iter().for_each(|old| signals::hide(signal, old));
+        if !new.is_null() {
+            signals::take_again(signal);
+        }
+    }
+    result
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn signal(signal: c_int, handler: libc::sighandler_t) -> libc::sighandler_t {
+    let old = signals::programs_handler(signal, next!(c"signal", signal, handler));
+    signals::take_again(signal);
+    old
 }
 
 type Routine = unsafe extern "C-unwind" fn(u64) -> u64;

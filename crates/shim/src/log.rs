@@ -148,13 +148,14 @@ fn share_segment(mut socket: &UnixStream) -> Option<&'static Memory> {
 }
 
 fn send_file(socket: &UnixStream, file: &File) -> bool {
+    /// The padding is spelled out, so that valgrind sees no unset byte being sent.
     #[repr(C)]
-    struct Rights(libc::cmsghdr, libc::c_int);
+    struct Rights(libc::cmsghdr, libc::c_int, u32);
 
     let cmsg_len = size_of::<libc::cmsghdr>() + size_of::<libc::c_int>();
     let header =
         libc::cmsghdr { cmsg_len, cmsg_level: libc::SOL_SOCKET, cmsg_type: libc::SCM_RIGHTS };
-    let (mut rights, mut byte) = (Rights(header, file.as_raw_fd()), 0u8);
+    let (mut rights, mut byte) = (Rights(header, file.as_raw_fd(), 0), 0u8);
     let mut data = libc::iovec { iov_base: (&raw mut byte).cast(), iov_len: 1 };
     // SAFETY: a zeroed `msghdr` is empty, and what it then points to outlives the call.
     unsafe {

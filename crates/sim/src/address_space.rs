@@ -13,7 +13,8 @@ use crate::api::location::Location;
 use crate::driver::{Owner, Stop};
 use crate::pages::Pages;
 
-const DEVICE_ADDRESSES: Range<u64> = 0x2000_0000_0000..0x5000_0000_0000;
+/// As on a GPU, the low half of an address seldom looks like a small number.
+const DEVICE_ADDRESSES: Range<u64> = 0x2000_4000_0000..0x5000_0000_0000;
 const ALIGNMENT: u64 = 512;
 
 pub fn is_device_address(address: u64) -> bool {

@@ -50,9 +50,24 @@ impl HostThread {
     }
 
     fn wake(&mut self) {
-        self.started = self.started
-            || std::thread::Builder::new().name("cuexit-sim".into()).spawn(serve).is_ok();
+        self.started = self.started || start();
         CALLBACKS.notify_all();
+    }
+}
+
+/// The thread takes no signal that is sent to the process, which the program may mean to wait for.
+fn start() -> bool {
+    // SAFETY: both sets are filled in before they are read, and only this thread's mask changes.
+    unsafe {
+        let (mut blocked, mut before) = std::mem::zeroed();
+        libc::sigfillset(&mut blocked);
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
+            libc::sigdelset(&mut blocked, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
+        let started = std::thread::Builder::new().name("cuexit-sim".into()).spawn(serve).is_ok();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        started
     }
 }
 

@@ -8,11 +8,19 @@ use crate::support::{Folder, backend};
 use crate::{compile, program, source};
 
 /// These could crash a real driver.
-const SIMULATOR_ONLY: [&str; 3] =
-    ["array_destroyed_twice", "texture_outlives_its_context", "surface_outlives_its_context"];
+const SIMULATOR_ONLY: [&str; 4] = [
+    "source_of_a_graphs_copy",
+    "array_destroyed_twice",
+    "texture_outlives_its_context",
+    "surface_outlives_its_context",
+];
 
 #[rstest]
 #[case("sync_memops_on_a_pointer", "error release-in-flight")]
+#[case("sync_memops_set_late", "error stream-race")]
+#[case("sync_memops_turned_off", "error stream-race")]
+#[case("source_of_a_graphs_copy", "error use-after-release")]
+#[case("variable_of_an_unloaded_module", "error use-after-release")]
 #[case("second_row_of_a_fill", "error stream-race")]
 #[case("second_layer_of_a_copy", "error stream-race")]
 #[case("second_copy_of_a_batch", "error stream-race")]
@@ -51,7 +59,7 @@ fn the_host_waits_where_a_gpu_made_it_wait(#[case] mode: &str, #[case] column: u
     finished.says("1 error, 0 warnings");
 }
 
-/// `check` is known to miss these. `docs/rules.md` says why.
+/// `check` is known to miss these. `docs/check.md` says why.
 const MISSED: [&str; 3] =
     ["bug_aliases_race", "bug_enabled_node_names_freed_memory", "bug_two_execs_on_two_streams"];
 

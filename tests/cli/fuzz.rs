@@ -102,7 +102,7 @@ fn operand(random: &mut Rng, call: Call) -> Operand {
         Operand::Records(word),
         Operand::RecordsAtStart(word),
         Operand::Awaits(word),
-        Operand::AlwaysWaits(word),
+        Operand::AlwaysWaits(word, word & 1 == 0),
         Operand::SharedAs(word),
     ];
     if random.bool() { handle } else { pick(random, &others) }

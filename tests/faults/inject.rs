@@ -99,6 +99,7 @@ fn a_pause_waits_for_another_threads_call() {
 #[case("context-loss@cuCtxSynchronize", "calls_that_need_no_context", "0 0 0")]
 #[case("poison@cuCtxSynchronize", "calls_that_need_no_context", "0 0 0")]
 #[case("oom@alloc", "memory_runs_out", "2 0 2 0")]
+#[case("oom@alloc", "a_context_gives_memory_back", "2 0 0 0")]
 #[case("poison@cuStreamQuery", "queued_callback", "700")]
 fn only_what_could_happen_is_injected(
     #[case] fault: &str,

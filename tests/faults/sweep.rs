@@ -222,3 +222,10 @@ fn an_interrupt_keeps_the_results_so_far() {
     let finished = folder.finish(cuexit.wait_with_output().unwrap());
     assert_eq!(finished.has_status(130).report["coverage"]["failed"], 3);
 }
+
+#[test]
+fn a_handler_that_runs_before_the_drivers_never_meets_shutdown() {
+    let finished =
+        Folder::new().sweep("sim", &[&program("answers"), "handler_runs_before_shutdown"]);
+    assert!(finished.has_status(0).report["coverage"]["planned"].as_u64().unwrap() > 0);
+}

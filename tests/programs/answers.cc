@@ -30,6 +30,26 @@ static void memory_runs_out() {
   SHOW(cuMemAlloc_v2(&device, 8));
 }
 
+static void a_context_gives_memory_back() {
+  Handle own;
+  Address device;
+  size_t free, total;
+  OK(cuCtxCreate_v2(&own, 0, 0));
+  SHOW(cuMemAlloc_v2(&device, 8));
+  SHOW(cuMemAllocAsync(&device, 0, nullptr));
+  SHOW(cuMemGetInfo_v2(&free, &total) || free);
+  OK(cuCtxDestroy_v2(own));
+  SHOW(cuMemAlloc_v2(&device, 8));
+}
+
+// This one is for a sweep. Its handler comes after the driver's, and so runs before it.
+static void handler_runs_before_shutdown() {
+  static Address memory = new_memory();
+  atexit([] {
+    if (cuMemFree_v2(memory) == 4) abort();
+  });
+}
+
 // The fault strikes `cuStreamQuery`, while the second callback is still queued.
 static void queued_callback() {
   static std::atomic<int> stage, status;
@@ -46,7 +66,8 @@ static void queued_callback() {
 
 int main(int, char** argv) {
   const std::map<std::string, void (*)()> stories = {STORY(calls_that_need_no_context), STORY(memory_runs_out),
-                                                     STORY(queued_callback)};
+                                                     STORY(queued_callback), STORY(a_context_gives_memory_back),
+                                                     STORY(handler_runs_before_shutdown)};
   primary_context();
   stories.at(argv[1])();
 }

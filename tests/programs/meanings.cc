@@ -26,6 +26,36 @@ static void sync_memops_on_a_pointer() {
   across_streams([&] { OK(cuMemcpy(target, source, 4096)); });
 }
 
+static void sync_memops_set_late() {
+  Address source = new_memory(), target = new_memory();
+  int on = fixed;
+  OK(cuMemcpy(target, source, 4096) || cuPointerSetAttribute(&on, 6, target));
+  fill(target, b);
+}
+
+static void sync_memops_turned_off() {
+  Address source = new_memory(), target = new_memory();
+  OK(cuCtxSetFlags(0x80) || (!fixed && cuCtxSetFlags(0)) || cuMemcpy(target, source, 4096));
+  fill(target, b);
+}
+
+// The source starts where the target ends, and is no end pointer for all that.
+static void source_of_a_graphs_copy() {
+  Address target = new_memory(), source = new_memory();
+  Handle graph, executable;
+  OK(cuStreamBeginCapture_v2(a, 0) || cuMemcpyDtoDAsync_v2(target, source, 4096, a) || cuStreamEndCapture(a, &graph));
+  OK(cuGraphInstantiateWithFlags(&executable, graph, 0) || (!fixed && cuMemFree_v2(source)));
+  cuGraphLaunch(executable, a);
+}
+
+static void variable_of_an_unloaded_module() {
+  Handle module, kernel = new_kernel("range");
+  Address variable;
+  OK(cuModuleLoadData(&module, ".version 7.0\n.target sm_70\n.address_size 64\n.visible .global .u32 g;"));
+  OK(cuModuleGetGlobal_v2(&variable, nullptr, module, "g") || (!fixed && cuModuleUnload(module)));
+  OK(launch(kernel, a, variable));
+}
+
 static void second_row_of_a_fill() {
   Address memory;
   size_t pitch;
@@ -83,7 +113,7 @@ static void stream_of_a_green_context() {
 static void pointer_in_a_struct(size_t words, bool is_live) {
   std::string params = "(.param .align 8 .b8 views[" + std::to_string(8 * words) + "]) { ret; }";
   Handle kernel = kernel_from(params.c_str());
-  Address memory = new_pool_memory(a), views[128] = {4096, memory};
+  Address memory = new_pool_memory(a), views[128] = {4096, memory + 64};
   void* argument = views;
   if (!is_live) OK(cuMemFreeAsync(memory, a));
   OK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, a, &argument, nullptr));
@@ -159,7 +189,8 @@ int main(int, char** argv) {
       STORY(event_of_a_context),        STORY(stream_of_a_green_context),    STORY(pointer_in_a_small_struct),
       STORY(pointer_in_a_large_struct), STORY(kernel_raises_a_flag),         STORY(window_in_a_reservation),
       STORY(array_destroyed_twice),     STORY(texture_outlives_its_context), STORY(surface_outlives_its_context),
-      STORY(no_context_after_popping),
+      STORY(no_context_after_popping),  STORY(sync_memops_set_late),         STORY(sync_memops_turned_off),
+      STORY(source_of_a_graphs_copy),   STORY(variable_of_an_unloaded_module),
   };
   fixed = std::string(argv[2]) == "fixed";
   context = primary_context(), a = new_stream(), b = new_stream();

@@ -80,6 +80,8 @@ int cuMemAllocFromPoolAsync(Address*, size_t, Handle, Handle);
 int cuMemAllocPitch_v2(Address*, size_t*, size_t, size_t, unsigned);
 int cuMemHostRegister_v2(void*, size_t, unsigned);
 int cuMemHostUnregister(void*);
+int cuModuleGetGlobal_v2(Address*, size_t*, Handle, const char*);
+int cuMemGetInfo_v2(size_t*, size_t*);
 int cuMemRelease(uint64_t);
 int cuPointerSetAttribute(const void*, int, Address);
 int cuMemcpy(Address, Address, size_t);

@@ -204,7 +204,7 @@ impl Operand {
             Operand::Awaits(event) => (12, 0, event),
             Operand::Signals => (13, 0, 0),
             Operand::HidesOrder => (14, 0, 0),
-            Operand::AlwaysWaits(address) => (15, 0, address),
+            Operand::AlwaysWaits(address, on) => (15, on.into(), address),
             Operand::SharedAs(hash) => (16, 0, hash),
         };
         put_all([u64::from(tag) | small << 8, value], put);
@@ -243,7 +243,7 @@ impl Operand {
             12 => Operand::Awaits(value),
             13 => Operand::Signals,
             14 => Operand::HidesOrder,
-            15 => Operand::AlwaysWaits(value),
+            15 => Operand::AlwaysWaits(value, small != 0),
             16 => Operand::SharedAs(value),
             _ => return None,
         })

@@ -208,8 +208,8 @@ pub fn place_of_pool(call: &mut Reading<'_>) {
 pub fn pointer_attribute(call: &mut Reading<'_>) {
     const SYNC_MEMOPS: u32 = 6;
     let [value, attribute, address, ..] = *call.words;
-    if attribute as u32 == SYNC_MEMOPS && address != 0 && call.program.int(value, 0) != 0 {
-        call.push(Operand::AlwaysWaits(address));
+    if attribute as u32 == SYNC_MEMOPS && address != 0 {
+        call.push(Operand::AlwaysWaits(address, call.program.int(value, 0) != 0));
     }
 }
 

@@ -35,8 +35,9 @@ pub enum Operand {
     /// What the facts of these names say of a whole row, for one call.
     Signals,
     HidesOrder,
-    /// Copies and fills wait from now on: those of the memory at this address, or with 0, all.
-    AlwaysWaits(u64),
+    /// Whether plain copies and fills wait from now on: those of the memory at this address, or
+    /// with 0, those of a context.
+    AlwaysWaits(u64, bool),
     /// A hash of the bytes by which processes name a shared resource.
     SharedAs(u64),
 }

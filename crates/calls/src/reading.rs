@@ -62,8 +62,8 @@ impl Call {
                 Arg::From => from = Some(word),
                 Arg::To => to = Some(word),
                 Arg::Number => operands.push(Operand::Number(word as u32)),
-                Arg::ContextFlags if word & CONTEXT_SYNC_MEMOPS != 0 => {
-                    operands.push(Operand::AlwaysWaits(0));
+                Arg::ContextFlags => {
+                    operands.push(Operand::AlwaysWaits(0, word & CONTEXT_SYNC_MEMOPS != 0));
                 }
                 Arg::Recorded => operands.push(Operand::Records(word)),
                 Arg::Awaited => operands.push(Operand::Awaits(word)),

@@ -49,7 +49,7 @@ fn every_event_comes_back_as_written() {
         Operand::Awaits(13),
         Operand::Signals,
         Operand::HidesOrder,
-        Operand::AlwaysWaits(14),
+        Operand::AlwaysWaits(14, true),
         Operand::SharedAs(15),
     ];
     let (thread, call, context) = (u32::MAX, *Call::ALL.last().unwrap(), Current::Context(2));

@@ -17,7 +17,7 @@ use crate::{backend, callbacks, exit, guard, kernel_params};
 #[derive(Default)]
 pub struct Operands {
     pub inputs: Vec<Operand>,
-    /// Empty until the call has succeeded.
+    /// Empty until the call has returned.
     pub outputs: Vec<Operand>,
 }
 

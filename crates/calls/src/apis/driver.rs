@@ -17,9 +17,9 @@ crate::api::api! {
         RegisteredMemory "registered host memory" [MemoryIn(Host), DiesWithContext];
         PooledMemory "pool memory" [MemoryIn(Device), ReleasedAtOnce, ReuseShownBy(Reuse::Release)];
         MappedMemory "mapped memory" [MemoryIn(Device), ReleasedAtOnce, ReuseShownBy(Reuse::AnyButKernel)];
-        ImportedMemory "imported memory" [MemoryIn(Device), DiesWithContext];
+        ImportedMemory "imported memory" [MemoryIn(Device), DiesWithContext, ReuseShownBy(Reuse::AnyButKernel)];
         /// A `__device__` variable.
-        Global "device variable" [MemoryIn(Device)];
+        Global "device variable" [MemoryIn(Device), ReuseShownBy(Reuse::AnyButKernel)];
         AddressRange "address range" [];
         PhysicalMemory "physical memory" [];
         Pool "memory pool" [];
@@ -62,7 +62,7 @@ crate::api::api! {
             cuCtxSetCurrent cuCtxPushCurrent cuCtxPushCurrent_v2;
         Other [] with [NeedsNoContext, Plumbing, Probe]: cuCtxPopCurrent cuCtxPopCurrent_v2;
         Other [ContextFlags] with [NeedsNoContext]: cuCtxSetFlags;
-        Other [Skip, ContextFlags] with [NeedsNoContext]:
+        Other [Number, ContextFlags] with [NeedsNoContext]:
             cuDevicePrimaryCtxSetFlags cuDevicePrimaryCtxSetFlags_v2;
         Other [] with [Blocks(ForContext)]: cuCtxSetLimit;
         Wait []: cuCtxSynchronize;

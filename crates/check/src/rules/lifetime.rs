@@ -51,8 +51,7 @@ fn report(
     findings: &mut Findings,
 ) {
     let resource = &used.resource;
-    let releasing =
-        call.action().is_release() && !(resource.kind == Kind::Stream && call.inputs.len() > 1);
+    let releasing = call.releases(resource.kind);
     let (rule, what_happened) = match death.of {
         owner if owner == resource.kind && (owner != Kind::Context || releasing) => {
             (Rule::UseAfterRelease, None)

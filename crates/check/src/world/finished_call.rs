@@ -109,6 +109,15 @@ impl FinishedCall {
         self.origin.cudart && self.call.row().housekeeping
     }
 
+    /// Whether it releases its input of this kind. A stream that comes after another input only says
+    /// when the release happens.
+    #[inline]
+    pub(crate) fn releases(&self, kind: Kind) -> bool {
+        self.action.is_release()
+            && self.speaks_for(kind)
+            && (kind != Kind::Stream || self.inputs.len() == 1)
+    }
+
     /// What a library's call does to the driver's resources shows in its own driver calls.
     #[inline]
     pub(crate) fn speaks_for(&self, kind: Kind) -> bool {

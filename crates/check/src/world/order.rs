@@ -29,8 +29,9 @@ pub struct Order {
     pub loose_links: Links,
     /// The program has ordered work in a way that the log does not show.
     pub has_unseen_ordering: bool,
-    /// Some context has asked that all of its plain copies and fills wait.
-    pub copies_always_wait: bool,
+    /// The program has asked that some primary context's plain copies and fills wait. That outlasts
+    /// the context, so it is taken to hold for all.
+    pub primary_copies_wait: bool,
 }
 
 impl Order {

@@ -46,7 +46,7 @@ impl World {
         (open.code, open.effects) = (None, Effects::default());
         open.inputs.extend_from_slice(operands);
         open.stream = open.handle_of(Kind::Stream);
-        self.resolve(operands, &mut open.uses);
+        self.resolve(operands, operands, &mut open.uses);
         self.resolve_implied(&mut open);
         open.context = match context {
             Current::None => None,
@@ -70,8 +70,9 @@ impl World {
         }
     }
 
+    /// `beside` has the pointers that one of them could be the end of.
     #[inline]
-    fn resolve(&self, operands: &[Operand], uses: &mut Vec<Use>) {
+    fn resolve(&self, operands: &[Operand], beside: &[Operand], uses: &mut Vec<Use>) {
         for operand in operands {
             let resource = match *operand {
                 Operand::Handle(Kind::Stream, ..=PER_THREAD_STREAM) => None,
@@ -87,7 +88,7 @@ impl World {
                         let is_stale_word =
                             source == Source::LargeStruct && resource.death().is_some();
                         !(is_stale_word
-                            || address == resource.value && self.may_be_an_end(address, operands))
+                            || address == resource.value && self.may_be_an_end(address, beside))
                     })
                 }
                 _ => None,
@@ -127,6 +128,7 @@ impl World {
                     let uses = content.uses_after(self.order.node_edits);
                     self.resolve(
                         &uses.map(|(_, operand)| *operand).collect::<Vec<_>>(),
+                        &[],
                         &mut open.uses,
                     );
                 }
@@ -158,6 +160,7 @@ impl World {
         (call.status, call.effects) = (leave.status, leave.effects);
         call.code = Some(call.call.api().meaning(leave.status));
         match *leave.outputs {
+            // Only a failed call has this, in place of the context that its start left out.
             [Operand::Handle(Kind::Context, current)] => {
                 call.context = (current != 0).then(|| self.resources.context(current));
             }

@@ -29,8 +29,12 @@ fn effects_at(site: &Site, caught_signals: &[i32]) -> Vec<Effect> {
     let row = site.call.row();
     let possible = [
         (Effect::Poison(Code::ILLEGAL_ADDRESS), row.can_fail_by(Failure::Poison)),
-        // Until then, the program is still inside `main` and no exit handler has run.
-        (Effect::Shutdown, site.phase >= Phase::ThreadLocals),
+        // Inside `main` no exit handler has run, and one that ran before the driver's always does.
+        (
+            Effect::Shutdown,
+            site.phase == Phase::ThreadLocals
+                || site.phase > Phase::ThreadLocals && site.last.thread != 0,
+        ),
         (Effect::ContextLoss, row.can_fail_by(Failure::ContextLoss)),
         // A call that reaches the device can also fail for no stated reason.
         (Effect::Error(Code::UNKNOWN), row.can_fail_by(Failure::Poison)),

@@ -62,7 +62,8 @@ impl States {
         if !call.forward.call.is_drivers() {
             return None;
         }
-        let is_full = self.full.is_some() && self.full == allocates_in(call);
+        let is_full =
+            self.full.is_some() && self.full == allocates_in(call) && call.bytes() != Some(0);
         self.when_poisoned(call).or(self.when_lost(call)).or(is_full.then_some(Code::OUT_OF_MEMORY))
     }
 
@@ -109,22 +110,28 @@ impl States {
             }
             (_, Some((kind, handle))) if row.action == Action::Release => {
                 self.live.remove(&handle);
-                self.full.take_if(|_| kind.is_memory() || kind == Kind::PhysicalMemory);
+                self.full.take_if(|_| {
+                    kind.is_memory() || matches!(kind, Kind::PhysicalMemory | Kind::Context)
+                });
             }
             _ => {}
         }
         self.full.take_if(|_| row.trims);
-        if self.poison.is_some()
-            && matches!(row.action, Action::ReleasePrimary | Action::ResetPrimary)
+        if matches!(row.action, Action::ReleasePrimary | Action::ResetPrimary)
+            && !primary_is_active(words[0] as u32)
         {
-            self.poisoned_context_ended |= !primary_is_active(words[0] as u32);
+            self.poisoned_context_ended |= self.poison.is_some();
+            self.full = None;
         }
-        // These two would show that the context was never really lost.
+        // These would show that the state is not real.
         // SAFETY: the driver has just written a value of this type through this pointer.
         unsafe {
             match call.forward.call {
                 Call::cuDevicePrimaryCtxGetState if self.context_is_lost => {
                     (words[2] as *mut i32).write(0)
+                }
+                Call::cuMemGetInfo_v2 if self.full == Some(Place::Device) && words[0] != 0 => {
+                    (words[0] as *mut u64).write(0)
                 }
                 Call::cuCtxGetId => *(words[1] as *mut u64) += self.losses << 32,
                 _ => {}

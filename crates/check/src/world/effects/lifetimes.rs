@@ -84,6 +84,7 @@ impl World {
         for operand in &call.inputs {
             match *operand {
                 Operand::Place(place) => resource.place = Some(place),
+                Operand::AlwaysWaits(_, on) => resource.always_waits.set(on),
                 Operand::SharedAs(name) => resource.shared_as.set(Some(name)),
                 _ => {}
             }
@@ -152,14 +153,8 @@ impl World {
     #[inline]
     pub(super) fn release(&mut self, call: &FinishedCall) {
         let row = call.call.row();
-        // A stream that comes after another input only says when the release happens.
-        let is_released =
-            |kind: Kind| call.speaks_for(kind) && (kind != Kind::Stream || call.inputs.len() == 1);
-        for resource in call
-            .uses
-            .iter()
-            .map(|used| &used.resource)
-            .filter(|resource| is_released(resource.kind))
+        for resource in
+            call.uses.iter().map(|used| &used.resource).filter(|it| call.releases(it.kind))
         {
             if row.counted && resource.references.get() > 1 {
                 resource.references.update(|count| count - 1);

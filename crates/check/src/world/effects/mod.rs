@@ -88,7 +88,7 @@ impl World {
             (Action::ReleasePrimary | Action::ResetPrimary, ..) => self.release_primary(call),
             // Memory that a graph allocates or frees comes and goes with each launch of it.
             (Action::Create, _, Some(_)) | (Action::AddNode, ..) => self.add_node(call),
-            (Action::Release, _, Some(_)) if call.inputs.len() > 1 => {}
+            (Action::Release, _, Some(_)) if !call.releases(Kind::Stream) => {}
             (Action::Release, ..) => self.release(call),
             (Action::Queue, _, Some(capture)) => self.capture_work(call, &capture),
             (Action::Queue, Some(stream), None) => self.queue(call, &stream),
@@ -114,12 +114,7 @@ impl World {
         for operand in &call.inputs {
             match *operand {
                 Operand::HidesOrder => self.order.has_unseen_ordering = true,
-                Operand::AlwaysWaits(0) => self.order.copies_always_wait = true,
-                Operand::AlwaysWaits(address) => {
-                    self.resources
-                        .containing(address)
-                        .inspect(|memory| memory.always_waits.set(true));
-                }
+                Operand::AlwaysWaits(address, on) => self.set_always_waits(call, address, on),
                 _ => {}
             }
         }

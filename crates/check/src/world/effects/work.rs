@@ -1,6 +1,6 @@
 //! Work is queued on a stream, and the host may wait for it.
 
-use cuexit_calls::{Kind, Operand, Place, Waits};
+use cuexit_calls::{Action, Kind, Operand, Place, Waits};
 
 use crate::world::accesses::{Access, Mode};
 use crate::world::streams::Stream;
@@ -132,6 +132,25 @@ impl World {
         }
     }
 
+    /// `SYNC_MEMOPS`. A new context gets its flag when it is added.
+    pub(super) fn set_always_waits(&mut self, call: &FinishedCall, address: u64, on: bool) {
+        if let Some(memory) = self.resources.containing(address) {
+            memory.always_waits.set(on);
+            // The call itself waits for the copies that are under way.
+            memory
+                .accesses
+                .borrow()
+                .0
+                .iter()
+                .filter(|_| on)
+                .for_each(|access| access.tick.finish());
+        } else if call.number().is_some() {
+            self.order.primary_copies_wait |= on;
+        } else if address == 0 && call.action == Action::Other {
+            call.context.iter().for_each(|context| context.always_waits.set(on));
+        }
+    }
+
     #[inline]
     fn host_wait(&self, call: &FinishedCall) -> HostWait {
         let waits = call.call.row().waits;
@@ -140,7 +159,12 @@ impl World {
         }
         let source = Side::of(call, |operand| matches!(operand, Operand::Read(_)));
         let target = Side::of(call, |operand| matches!(operand, Operand::Write(_)));
-        let was_asked_to = self.order.copies_always_wait
+        let was_asked_to = self.order.primary_copies_wait
+            || call
+                .context
+                .iter()
+                .flat_map(|it| [it].into_iter().chain(it.context()))
+                .any(|it| it.always_waits.get())
             || call.live_uses().any(|used| used.resource.always_waits.get());
         let on_host = |side: &Side| side.pageable || side.pinned && !side.pooled;
         let needs_host = |side: &Side| side.pinned || side.managed;

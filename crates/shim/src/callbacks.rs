@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cuexit_calls::{Arg, Code, Event, Kind, Operand};
+use cuexit_calls::{Arg, Code, Event, Kind, Operand, Words};
 
 use crate::forward::{Forward, NO_FLOATS};
 use crate::x86_64::call_address;
@@ -16,17 +16,17 @@ struct Wrapped {
 }
 
 #[inline(always)]
-pub fn wrap(forward: &mut Forward<'_>, inputs: &mut Vec<Operand>) {
-    match forward.row.args {
-        [_, Arg::HostFn] => replace(forward, inputs, host_fn as *const () as u64),
-        [_, Arg::StreamFn] => replace(forward, inputs, stream_fn as *const () as u64),
+pub fn wrap<const ID: u16>(forward: &mut Forward<'_, ID>, inputs: &mut Vec<Operand>) {
+    match forward.row().args {
+        [_, Arg::HostFn] => replace(forward.words, inputs, host_fn as *const () as u64),
+        [_, Arg::StreamFn] => replace(forward.words, inputs, stream_fn as *const () as u64),
         _ => {}
     }
 }
 
-fn replace(forward: &mut Forward<'_>, inputs: &mut Vec<Operand>, wrapper: u64) {
+fn replace(words: &mut Words, inputs: &mut Vec<Operand>, wrapper: u64) {
     static NEXT_TOKEN: AtomicU64 = AtomicU64::new(1);
-    let [_, function, data, ..] = forward.words;
+    let [_, function, data, ..] = words;
     let [Operand::Handle(Kind::Stream, stream)] = inputs[..] else { return };
     if *function == 0 || captures::status(stream) != 0 {
         return inputs.push(Operand::Signals);

@@ -32,12 +32,12 @@ impl Captures {
         guard::lock(&self.streams)
     }
 
-    pub fn begin_or_end(&self, call: &mut OpenCall<'_>) -> Code {
+    pub fn begin_or_end<const ID: u16>(&self, call: &mut OpenCall<'_, ID>) -> Code {
         let (code, stream) = (call.run(), call.forward.words[0]);
         let mut streams = self.streams();
         streams.retain(|it| *it != stream);
         // Another thread's default stream has no name that could be asked about.
-        if call.forward.row.action == Action::BeginCapture
+        if call.forward.row().action == Action::BeginCapture
             && code.is_ok()
             && stream > PER_THREAD_STREAM
         {
@@ -49,12 +49,12 @@ impl Captures {
 
     /// The captures that are intact so far.
     #[inline(always)]
-    pub fn before_release(&self, forward: &Forward<'_>) -> Vec<u64> {
+    pub fn before_release<const ID: u16>(&self, forward: &Forward<'_, ID>) -> Vec<u64> {
         if !self.any.load(Ordering::Relaxed) {
             return Vec::new();
         }
         let mut streams = self.streams();
-        match forward.row.args {
+        match forward.row().args {
             [Arg::Use(Kind::Stream)] => streams.retain(|it| *it != forward.words[0]),
             // The streams may die with the context.
             [Arg::Use(Kind::Context | Kind::GreenContext) | Arg::Number] => streams.clear(),

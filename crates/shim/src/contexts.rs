@@ -70,7 +70,7 @@ impl Contexts {
     }
 
     #[inline(always)]
-    pub fn create(&self, call: &mut OpenCall<'_>) -> Code {
+    pub fn create<const ID: u16>(&self, call: &mut OpenCall<'_, ID>) -> Code {
         let code = call.run();
         while let Some((kind, handle)) = call.handed_out().filter(|(kind, _)| kind.is_kept_apart())
             && let Current::Context(context) = call.context
@@ -78,7 +78,9 @@ impl Contexts {
             let (value, bytes) = ((kind.namespace(), handle), call.bytes().unwrap_or(0));
             let mut shard = self.shard(handle);
             // Importing the same thing again may give the same value.
-            if shard.stale.contains(&value) && !call.forward.row.imports && self.has_room_for(bytes)
+            if shard.stale.contains(&value)
+                && !call.forward.row().imports
+                && self.has_room_for(bytes)
             {
                 drop(shard);
                 if call.run().is_ok() {
@@ -97,7 +99,7 @@ impl Contexts {
         code
     }
 
-    pub fn retain_primary(&self, call: &mut OpenCall<'_>) -> Code {
+    pub fn retain_primary<const ID: u16>(&self, call: &mut OpenCall<'_, ID>) -> Code {
         let (mut primaries, device) = (lock(&self.primaries), call.forward.words[1] as u32);
         let was_active = primary_is_active(device);
         let code = call.run();
@@ -110,8 +112,12 @@ impl Contexts {
 
     /// `leave` logs the result, and whether a context died of it.
     #[inline(always)]
-    pub fn release(&self, forward: &Forward<'_>, leave: impl FnOnce(Code, bool) -> Code) -> Code {
-        let (row, word) = (forward.row, forward.words[0]);
+    pub fn release<const ID: u16>(
+        &self,
+        forward: &Forward<'_, ID>,
+        leave: impl FnOnce(Code, bool) -> Code,
+    ) -> Code {
+        let (row, word) = (forward.row(), forward.words[0]);
         if row.action != Action::Release {
             let (primaries, device) = (lock(&self.primaries), word as u32);
             let was_active = primary_is_active(device);

@@ -75,7 +75,7 @@ pub fn begin(status: i32) {
 
 /// The driver registers its shutdown inside the first `cuInit`. Handlers registered just before
 /// and just after it run just after and just before that shutdown.
-pub fn around_init(forward: &Forward<'_>) -> Code {
+pub fn around_init<const ID: u16>(forward: &Forward<'_, ID>) -> Code {
     extern "C" fn driver_gone() {
         guarded(|| advance(Phase::DriverGone));
     }

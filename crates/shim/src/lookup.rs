@@ -16,7 +16,7 @@ pub fn serve(forward: &Forward<'_>, caller: u64) -> Code {
     if process::existing().and_then(|it| it.faults.as_ref()).is_some_and(|it| it.has_shut_down()) {
         return Code::DEINITIALIZED;
     }
-    match (forward.call, backend::get()) {
+    match (forward.call(), backend::get()) {
         (Call::cuGetProcAddress | Call::cuGetProcAddress_v2, Backend::Driver(addresses)) => {
             let code = forward.run();
             if code.is_ok() {
@@ -75,7 +75,7 @@ fn find_by_name(forward: &Forward<'_>) -> Code {
     // SAFETY: the API says that this is a C string.
     let name = unsafe { CStr::from_ptr(name as *const c_char) }.to_string_lossy();
     let call = cuexit_sim::find_call(&name, version as i32, flags & PER_THREAD_DEFAULT_STREAM != 0);
-    let has_status = forward.call == Call::cuGetProcAddress_v2;
+    let has_status = forward.call() == Call::cuGetProcAddress_v2;
     // SAFETY: the API says that both point to room for the result.
     unsafe {
         *(out as *mut usize) = call.map_or(0, |call| LOOKED_UP_STUBS[call.index()] as usize);

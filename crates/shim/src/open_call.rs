@@ -6,7 +6,7 @@ use cuexit_calls::{
     Phase, Span, Waits,
 };
 
-use crate::forward::Forward;
+use crate::forward::{ANY_CALL, Forward};
 use crate::program::InProgram;
 use crate::stack::Depth;
 use crate::thread::{self, Thread};
@@ -21,9 +21,9 @@ pub struct Operands {
     pub outputs: Vec<Operand>,
 }
 
-pub struct OpenCall<'a> {
+pub struct OpenCall<'a, const ID: u16 = ANY_CALL> {
     pub thread: &'static Thread,
-    pub forward: &'a Forward<'a>,
+    pub forward: &'a Forward<'a, ID>,
     pub origin: Origin,
     pub context: Current,
     pub operands: &'a mut Operands,
@@ -34,22 +34,22 @@ fn is_queued(action: Action) -> bool {
     matches!(action, Action::Queue | Action::RecordEvent | Action::WaitEvent)
 }
 
-impl<'a> OpenCall<'a> {
+impl<'a, const ID: u16> OpenCall<'a, ID> {
     /// Logs the call before it is made, so that it is there if it crashes. `frame` is that of the
     /// program's call, where there is one.
     #[inline(always)]
     pub fn enter(
         thread: &'static Thread,
-        forward: &'a mut Forward<'_>,
+        forward: &'a mut Forward<'_, ID>,
         operands: &'a mut Operands,
         frame: Option<&Frame>,
         by_cudart: bool,
-    ) -> OpenCall<'a> {
-        let (process, call, action) = (thread.process, forward.call, forward.row.action);
+    ) -> Self {
         let origin = Origin { cudart: by_cudart, callback: thread::local().in_callback.get() };
         operands.inputs.clear();
         operands.outputs.clear();
         let context = guard::catching_panics(|| {
+            let (process, call, action) = (thread.process, forward.call(), forward.row().action);
             exit::notice_python_finalizing(process);
             let inputs = &mut operands.inputs;
             call.read_inputs(forward.words, &InProgram(thread), inputs);
@@ -81,8 +81,8 @@ impl<'a> OpenCall<'a> {
     /// Reads what the call has just handed out.
     #[inline(always)]
     pub fn read_outputs(&mut self) {
-        let Forward { call, row, words, .. } = self.forward;
-        if row.has_outputs() {
+        let (call, words) = (self.forward.call(), &self.forward.words);
+        if call.row().has_outputs() {
             self.operands.outputs.clear();
             call.read_outputs(words, &InProgram(self.thread), &mut self.operands.outputs);
             if let Some((kind, start)) = self.handed_out()
@@ -116,7 +116,7 @@ impl<'a> OpenCall<'a> {
 
     #[inline(always)]
     pub fn leave(&mut self, status: Code, effects: Effects) -> Code {
-        let row = self.forward.row;
+        let row = self.forward.row();
         // Queuing takes effect as of its start, so no other thread's call can have come between.
         let only_queued = status.is_ok() && is_queued(row.action) && row.waits == Waits::Never;
         // Why it failed may depend on the context after all.
@@ -136,7 +136,7 @@ impl<'a> OpenCall<'a> {
     }
 }
 
-impl Drop for OpenCall<'_> {
+impl<const ID: u16> Drop for OpenCall<'_, ID> {
     #[inline(always)]
     fn drop(&mut self) {
         if !self.returned {

@@ -38,7 +38,7 @@ impl Drainer {
         while self.0.before_kill.is_requested() && !call.origin.callback {
             std::thread::sleep(POLL);
         }
-        match (call.forward.row.action, call.context, &call.operands.inputs[..]) {
+        match (call.forward.row().action, call.context, &call.operands.inputs[..]) {
             (Action::Queue, Current::Context(context), _) => {
                 _ = lock(&self.0.contexts).insert(context)
             }

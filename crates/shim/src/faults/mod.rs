@@ -69,7 +69,7 @@ impl Faults {
     /// Returns what to answer in place of the call, if anything.
     #[cold]
     pub fn before(&self, open: &OpenCall<'_>) -> Option<Code> {
-        let (call, process, mut answer) = (open.forward.call, open.thread.process, None);
+        let (call, process, mut answer) = (open.forward.call(), open.thread.process, None);
         self.drainer.iter().for_each(|drainer| drainer.before(open));
         if self.list.is_empty() && call.action().is_release() {
             self.report_caught_signals(process);

@@ -115,7 +115,7 @@ pub fn reached(now: Phase) {
 }
 
 pub fn finished(open: &OpenCall<'_>) {
-    let (me, call) = (open.thread.id(), open.forward.call);
+    let (me, call) = (open.thread.id(), open.forward.call());
     if let Some(mut all) = paused().filter(|_| !open.origin.cudart) {
         all.iter_mut().filter(|it| it.thread == me).for_each(|it| it.calls += 1);
     }

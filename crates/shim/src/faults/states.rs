@@ -34,7 +34,7 @@ fn allocates_in(call: &OpenCall<'_>) -> Option<Place> {
         Operand::Place(place) => Some(*place),
         _ => None,
     });
-    call.forward.row.allocates.map(|usual| given.unwrap_or(usual))
+    call.forward.row().allocates.map(|usual| given.unwrap_or(usual))
 }
 
 impl States {
@@ -59,7 +59,7 @@ impl States {
             return Some(Code::DEINITIALIZED);
         }
         // A library hears of the other states from its own driver calls, as it would of real ones.
-        if !call.forward.call.is_drivers() {
+        if !call.forward.call().is_drivers() {
             return None;
         }
         let is_full =
@@ -68,7 +68,7 @@ impl States {
     }
 
     fn when_poisoned(&self, call: &OpenCall<'_>) -> Option<Code> {
-        let row = call.forward.row;
+        let row = call.forward.row();
         self.poison.filter(|_| match row.action {
             Action::RetainPrimary => !primary_is_active(call.forward.words[1] as u32),
             Action::Create if row.hands_out == Some(Kind::Context) => true,
@@ -84,7 +84,7 @@ impl States {
             });
         match dead {
             Some(Kind::Module) => Some(Code::INVALID_HANDLE),
-            _ if self.context_is_lost && call.forward.row.can_fail_by(Failure::ContextLoss) => {
+            _ if self.context_is_lost && call.forward.row().can_fail_by(Failure::ContextLoss) => {
                 Some(Code::CONTEXT_IS_DESTROYED)
             }
             Some(Kind::Function) => Some(Code::INVALID_HANDLE),
@@ -94,8 +94,8 @@ impl States {
     }
 
     pub fn succeeded(&mut self, call: &OpenCall<'_>) {
-        let (row, words) = (call.forward.row, &call.forward.words);
-        if !call.forward.call.is_drivers() {
+        let (row, words) = (call.forward.row(), &call.forward.words);
+        if !call.forward.call().is_drivers() {
             return;
         }
         let first = call.operands.inputs.first().and_then(Operand::names);
@@ -126,7 +126,7 @@ impl States {
         // These would show that the state is not real.
         // SAFETY: the driver has just written a value of this type through this pointer.
         unsafe {
-            match call.forward.call {
+            match call.forward.call() {
                 Call::cuDevicePrimaryCtxGetState if self.context_is_lost => {
                     (words[2] as *mut i32).write(0)
                 }

@@ -38,7 +38,7 @@ fn is_logged(api: &Api) -> &'static AtomicBool {
 
 /// Serves a call that came through a hook or a stand-in. Some of a stand-in's return pointers.
 pub fn serve(forward: &mut Forward<'_>, frame: &Frame) -> u64 {
-    let (call, local) = (forward.call, thread::local());
+    let (call, local) = (forward.call(), thread::local());
     let outer = local.library_caller.replace(frame);
     let returned = match forward.to {
         _ if call.row().reads_last_error => {
@@ -53,7 +53,7 @@ pub fn serve(forward: &mut Forward<'_>, frame: &Frame) -> u64 {
                 || !is_logged(call.api()).load(Ordering::Relaxed) =>
         {
             // SAFETY: these are the program's own arguments for this very call.
-            unsafe { stand_in::serve(forward, major) }
+            unsafe { stand_in::serve(call, forward.words, major) }
         }
         _ => dispatch(forward, Some(frame), || false).0.into(),
     };

@@ -15,8 +15,8 @@ unsafe fn driver(call: Call, words: &Words) -> Code {
 /// # Safety
 /// The arguments must be valid for the call.
 #[inline(never)]
-pub unsafe fn serve(forward: &Forward<'_>, major: u8) -> u64 {
-    let (call, mut words) = (forward.call, *forward.words);
+pub unsafe fn serve(call: Call, words: &Words, major: u8) -> u64 {
+    let mut words = *words;
     // Only the shim has the addresses that these two hand out.
     let entry_point =
         |mut words| lookup::serve(&Forward::to_driver(Call::cuGetProcAddress_v2, &mut words), 0);

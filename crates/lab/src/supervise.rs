@@ -44,6 +44,7 @@ impl Watch<'_> {
         let (mut pause, mut inspected) = (SHORTEST_PAUSE, self.start);
         let (mut ended, mut announced) = (None::<(Outcome, Instant)>, false);
         loop {
+            let pass = Instant::now();
             // Asked first: by the time that it is dead, all that it logged is there to read.
             let outcome = if ended.is_none() { self.child.outcome() } else { None };
             self.logs.accept(self.observer)?;
@@ -74,9 +75,11 @@ impl Watch<'_> {
                         .waiting_for(&self.logs.open.iter().map(|log| log.pid).collect::<Vec<_>>());
                 }
             }
-            // Reading right behind a writer would fight it for each cache line.
+            // Reading right behind a writer would fight it for each cache line. But a long pass has
+            // given the writer its lead already, and sleeping on top would leave it with a full ring.
             pause = if busy { SHORTEST_PAUSE } else { LONGEST_PAUSE.min(pause * 2) };
-            self.sleep(pause, ended.is_none());
+            let left = if busy { pause.saturating_sub(pass.elapsed()) } else { pause };
+            self.sleep(left, ended.is_none());
         }
     }
 

@@ -186,6 +186,26 @@ fn a_pointer_to_freed_memory_counts_for_as_much_as_its_source() {
 }
 
 #[test]
+fn a_word_in_a_small_struct_is_doubted_only_if_it_could_be_a_count() {
+    const LOW: u64 = 0x3_0200_0000;
+    const HIGH: u64 = 0x7000_2000_0000;
+    for (start, word, expected) in [
+        (LOW, LOW, "error release-in-flight"),
+        (LOW, LOW + 64, "warning release-in-flight"),
+        (HIGH, HIGH + 64, "error release-in-flight"),
+    ] {
+        let mut story = Story::new();
+        story.make(Call::cuMemAllocAsync, &[Bytes(4096), A], &[New(Kind::PooledMemory, start)]);
+        story.call(
+            Call::cuLaunchKernel,
+            &[Handle(Kind::Function, 0xf0), Pointer(Source::SmallStruct, word), A],
+        );
+        story.call(Call::cuMemFreeAsync, &[Handle(Kind::Memory, start), B]);
+        story.finds(&[expected]);
+    }
+}
+
+#[test]
 fn a_lent_handle_is_no_leak() {
     let mut story = Story { run: Run::new(Options { leaks: true }), ..Story::new() };
     story.start(100, None);

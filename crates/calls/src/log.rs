@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, compiler_fence};
 pub use crate::codec::Record;
 use crate::{Event, Operand};
 
-pub const RINGS: usize = 128;
+const RINGS: usize = 128;
 /// Words in a ring. The longest record fits.
 const CAPACITY: u64 = 1 << 16;
 

@@ -56,8 +56,7 @@ impl Process {
             Event::Leave(leave) => {
                 let call = self.world.leave(leave)?;
                 // A driver that does not start is the machine's fault, and hides the program's.
-                if call.action() == Action::Init && !call.succeeded() && self.world.is_first_init()
-                {
+                if call.action == Action::Init && !call.succeeded() && self.world.is_first_init() {
                     self.give_up(&format!(
                         "the driver did not start: {} {}",
                         call.name(),
@@ -98,7 +97,7 @@ impl Process {
                 &mut self.findings,
             );
         }
-        let of_device = matches!(call.action(), Action::ReleasePrimary | Action::ResetPrimary);
+        let of_device = matches!(call.action, Action::ReleasePrimary | Action::ResetPrimary);
         let primary =
             of_device.then(|| self.world.resources.primaries.get(&call.number()?)).flatten();
         self.judgement.trace.add(call, primary.map(|context| context.value), self.world.phase);

@@ -59,7 +59,7 @@ impl Trace {
     #[inline]
     pub(crate) fn add(&mut self, call: &FinishedCall, primary: Option<u64>, ended_in: Phase) {
         use Action::*;
-        let action = call.action();
+        let action = call.action;
         if call.succeeded() && matches!(action, Query | Other | Init | Find | AddNode) {
             return;
         }

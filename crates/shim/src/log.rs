@@ -32,7 +32,7 @@ impl Log {
     pub fn open(wants_number: bool) -> Option<(Log, u32)> {
         let lab = SocketAddr::from_abstract_name(std::env::var(SOCKET_VAR).ok()?).ok()?;
         let mut socket = UnixStream::connect_addr(&lab).ok()?;
-        let in_file = file_size_limit() >= LEN as u64;
+        let in_file = cuexit_sim::file_size_limit() >= LEN as u64;
         let memory = if in_file { share_file(&socket) } else { share_segment(&socket) }?;
         let mut number = [0; 4];
         // A segment would go with this process, if that ended before the lab had it.
@@ -103,13 +103,6 @@ impl Log {
         }
         true
     }
-}
-
-fn file_size_limit() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: a valid resource and a valid pointer.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    limit.rlim_cur
 }
 
 /// # Safety

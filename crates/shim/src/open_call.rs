@@ -80,7 +80,7 @@ impl<'a, const ID: u16> OpenCall<'a, ID> {
 
     /// Reads what the call has just handed out.
     #[inline(always)]
-    pub fn read_outputs(&mut self) {
+    fn read_outputs(&mut self) {
         let (call, words) = (self.forward.call(), &self.forward.words);
         if call.row().has_outputs() {
             self.operands.outputs.clear();

@@ -19,5 +19,6 @@ pub mod stand_ins;
 mod symbols;
 mod thread_sanitizer;
 
+pub use pages::file_size_limit;
 pub use process::{Answer, call, crash};
 pub use symbols::{find_call, has_call};

@@ -30,7 +30,7 @@ fn refused(len: u64) -> Stop {
 }
 
 /// A file that grows past this ends the process with SIGXFSZ, even if it is only in memory.
-fn file_size_limit() -> u64 {
+pub fn file_size_limit() -> u64 {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: it writes to a local.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };

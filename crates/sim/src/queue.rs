@@ -117,6 +117,11 @@ impl Stream {
         self.home == context || self.owner.context == context
     }
 
+    /// The green context that it was made in, or 0.
+    pub fn green_context(&self) -> Handle {
+        if self.home == self.owner.context { 0 } else { self.home }
+    }
+
     pub fn is_idle(&self) -> bool {
         self.items.is_empty()
     }

@@ -11,7 +11,7 @@ use crate::world::{FinishedCall, World};
 pub fn check(world: &World, call: &FinishedCall, findings: &mut Findings) -> Verdict {
     let refused =
         matches!(call.code, Some(Code::STREAM_CAPTURE_UNSUPPORTED | Code::STREAM_CAPTURE_IMPLICIT));
-    let broke = call.action().is_release() && (refused || call.effects.broke_capture);
+    let broke = call.action.is_release() && (refused || call.effects.broke_capture);
     if broke {
         findings.add(world, Rule::ReleaseDuringCapture, call.site, |draft| {
             draft

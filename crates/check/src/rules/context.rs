@@ -13,7 +13,7 @@ use crate::world::{FinishedCall, World};
 
 pub fn check(world: &World, call: &FinishedCall, findings: &mut Findings) -> Verdict {
     let born = call.effects.context_born
-        || call.action() == Action::Create && call.call.row().hands_out == Some(Kind::Context);
+        || call.action == Action::Create && call.call.row().hands_out == Some(Kind::Context);
     if born && call.succeeded() && call.site.phase > Phase::Running {
         findings.add(world, Rule::ContextCreatedInTeardown, call.site, |draft| {
             draft
@@ -46,9 +46,8 @@ pub fn check(world: &World, call: &FinishedCall, findings: &mut Findings) -> Ver
 
 /// A named stream brings its own context. Otherwise the call runs in the current one.
 fn mixes_contexts(call: &FinishedCall) -> bool {
-    let current = call.context.as_ref().map(|current| current.context().unwrap_or(current));
     let Some(running_in) =
-        call.resource_of(Kind::Stream).map_or(current, |stream| stream.context())
+        call.resource_of(Kind::Stream).map_or(call.whole_context(), |stream| stream.context())
     else {
         return false;
     };

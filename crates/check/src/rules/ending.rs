@@ -77,9 +77,8 @@ pub fn check(
     }
     let failed_release = world.last_failure.filter(|it| it.is_release);
     let failed_in_exit = world.last_failure.filter(|it| it.site.phase > Phase::Running);
-    let in_release = open
-        .iter()
-        .find(|it| it.action().is_release() && [0, it.site.thread].contains(&site.thread));
+    let in_release =
+        open.iter().find(|it| it.action.is_release() && [0, it.site.thread].contains(&site.thread));
     if world.phase > Phase::Running || failed_release.is_some() || in_release.is_some() {
         findings.add(world, Rule::CrashInTeardown, site, |draft| {
             draft.place("the signal struck here", (site.stack != 0).then_some(site));

@@ -19,7 +19,7 @@ pub fn check(
     }
     // cudart answers some calls, such as `cudaSetDevice` on a fresh thread, without the driver.
     let harmless =
-        !call.call.is_drivers() && call.code == Some(Code::SUCCESS) && !call.action().is_release();
+        !call.call.is_drivers() && call.code == Some(Code::SUCCESS) && !call.action.is_release();
     if !(call.is_probe() || call.nested || call.is_cudart_housekeeping() || harmless) {
         findings.add(world, Rule::CallAfterFork, call.site, |draft| {
             let (name, result) = (call.name(), call.result());

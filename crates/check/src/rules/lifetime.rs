@@ -18,7 +18,7 @@ fn severity(world: &World, call: &FinishedCall, used: &Use) -> Option<Severity> 
     }
     match used.operand {
         // A node's arguments can be replaced before it runs.
-        Operand::Pointer(..) if call.action() != Action::Queue => None,
+        Operand::Pointer(..) if call.action != Action::Queue => None,
         Operand::Pointer(Source::Argument, _)
             if !world.resources.is_still_partly_mapped(resource.span()) =>
         {
@@ -89,7 +89,7 @@ fn report(
 
 #[inline]
 pub fn check_context(world: &World, call: &FinishedCall, findings: &mut Findings) -> Verdict {
-    let (rule, context, problem) = match (call.code, call.action()) {
+    let (rule, context, problem) = match (call.code, call.action) {
         (Some(Code::INVALID_CONTEXT), Action::ReleasePrimary) => {
             let context = call.number().and_then(|device| world.resources.primaries.get(&device));
             (Rule::UseAfterRelease, context, "released a primary context once too often")

@@ -15,7 +15,7 @@ use crate::{Rule, Severity};
 
 #[inline]
 pub fn check(world: &World, call: &FinishedCall, findings: &mut Findings) {
-    let check_use = match call.action() {
+    let check_use = match call.action {
         Action::Release => check_release,
         Action::Queue => check_race,
         _ => return,

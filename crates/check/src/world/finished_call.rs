@@ -24,7 +24,7 @@ pub struct FinishedCall {
     /// The result as its own API numbers it.
     pub status: Code,
     pub effects: Effects,
-    pub(crate) action: Action,
+    pub action: Action,
     pub(crate) stream: Option<u64>,
     /// None if no context was current.
     pub(crate) context: Option<Rc<Resource>>,
@@ -39,11 +39,6 @@ pub struct Use {
 }
 
 impl FinishedCall {
-    #[inline]
-    pub fn action(&self) -> Action {
-        self.action
-    }
-
     pub fn name(&self) -> &'static str {
         self.call.name()
     }
@@ -85,6 +80,22 @@ impl FinishedCall {
 
     pub(crate) fn live_uses(&self) -> impl Iterator<Item = &Use> {
         self.uses.iter().filter(|used| used.death.is_none())
+    }
+
+    /// The length of what it handed out, or 0.
+    pub(crate) fn bytes(&self) -> u64 {
+        self.outputs.iter().chain(&self.inputs).find_map(Operand::bytes).unwrap_or(0)
+    }
+
+    /// The token of the host callback that it queues.
+    #[inline]
+    pub(crate) fn callback(&self) -> Option<u64> {
+        if let Some(Operand::Callback(token)) = self.inputs.last() { Some(*token) } else { None }
+    }
+
+    /// The context that it ran in. A green context counts as its primary one.
+    pub(crate) fn whole_context(&self) -> Option<&Rc<Resource>> {
+        self.context.as_ref().map(|current| current.context().unwrap_or(current))
     }
 
     pub(crate) fn number(&self) -> Option<u32> {

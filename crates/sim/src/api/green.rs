@@ -75,7 +75,6 @@ pub fn create_stream(
 }
 
 pub fn of_stream(driver: &mut Driver, given: Handle, out: Out<Handle>) -> Outcome {
-    let (stream, owner) = driver.stream(given)?;
-    let home = driver.streams[&stream].home;
-    out.set(if home == owner.context { 0 } else { home })
+    let (stream, _) = driver.stream(given)?;
+    out.set(driver.streams[&stream].green_context())
 }

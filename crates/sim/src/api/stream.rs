@@ -138,8 +138,7 @@ pub fn contexts(
     green: Out<Handle>,
 ) -> Outcome {
     let (stream, owner) = driver.stream(given)?;
-    let home = driver.streams[&stream].home;
-    green.offer(if home == owner.context { 0 } else { home });
+    green.offer(driver.streams[&stream].green_context());
     out.offer(owner.context);
     Ok(())
 }

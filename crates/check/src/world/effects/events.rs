@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use cuexit_calls::Kind;
 
+use crate::world::graphs::Capture;
 use crate::world::resources::{Ordering, Resource};
 use crate::world::streams::Stream;
 use crate::world::{FinishedCall, World};
@@ -22,26 +23,35 @@ fn is_recorded_unseen(event: &Resource) -> bool {
 
 impl World {
     #[inline]
-    pub(super) fn record_event(&mut self, call: &FinishedCall, stream: Option<Rc<Stream>>) {
+    pub(super) fn record_event(
+        &mut self,
+        call: &FinishedCall,
+        stream: Option<Rc<Stream>>,
+        capture: Option<Rc<Capture>>,
+    ) {
         let Some(event) = call.resource_of(Kind::Event) else { return };
-        match (stream.as_ref().map(|stream| (stream, stream.capture())), named_context(call)) {
-            (Some((stream, None)), _) => event.record(&stream.clock()),
-            (Some((_, Some(capture))), _) if call.number() == Some(EXTERNAL) => {
+        match (stream, capture, named_context(call)) {
+            (Some(stream), None, _) => event.record(&stream.clock()),
+            (_, Some(capture), _) if call.number() == Some(EXTERNAL) => {
                 capture.content.borrow_mut().links.records.insert(event.value);
             }
-            (Some((_, Some(capture))), _) => {
-                _ = event.ordering.replace(Ordering::Captured(capture))
+            (_, Some(capture), _) => _ = event.ordering.replace(Ordering::Captured(capture)),
+            (None, None, Some(context)) => {
+                event.record(&context.as_context().clock(self.order.time))
             }
-            (None, Some(context)) => event.record(&context.as_context().clock(self.order.time)),
-            (None, None) => self.order.has_unseen_ordering = true,
+            (None, None, None) => self.order.has_unseen_ordering = true,
         }
     }
 
-    pub(super) fn wait_for_event(&mut self, call: &FinishedCall, stream: Option<Rc<Stream>>) {
+    pub(super) fn wait_for_event(
+        &mut self,
+        call: &FinishedCall,
+        stream: Option<Rc<Stream>>,
+        capture: Option<Rc<Capture>>,
+    ) {
         let Some(event) = call.resource_of(Kind::Event) else {
             return self.order.has_unseen_ordering = true;
         };
-        let capture = stream.as_ref().and_then(|stream| stream.capture());
         match (&*event.ordering.borrow(), stream, capture, named_context(call)) {
             (_, _, Some(capture), _) if call.number() == Some(EXTERNAL) => {
                 capture.content.borrow_mut().links.awaits.insert(event.value);

@@ -35,7 +35,6 @@ impl World {
         {
             return same.references.update(|count| count + u64::from(counted));
         }
-        let len = call.outputs.iter().chain(&call.inputs).find_map(Operand::bytes).unwrap_or(0);
         let source =
             call.live_uses().map(|used| &used.resource).find(|source| source.kind != Kind::Stream);
         let owner = match kind {
@@ -74,7 +73,7 @@ impl World {
             }
             _ => Ordering::None,
         };
-        let mut resource = Resource::new(kind, value, len, Some(call.site), owner);
+        let mut resource = Resource::new(kind, value, call.bytes(), Some(call.site), owner);
         resource.is_owned = is_new && call.action != Action::Find;
         resource.place = source
             .filter(|source| !source.kind.is_memory())
@@ -94,8 +93,7 @@ impl World {
 
     /// The addresses of a graph's own memory mean nothing that they meant before.
     pub(super) fn forget_graph_memory(&mut self, call: &FinishedCall, start: u64) {
-        let len = call.outputs.iter().chain(&call.inputs).find_map(Operand::bytes).unwrap_or(0);
-        self.resources.forget_memory(Span { start, len });
+        self.resources.forget_memory(Span { start, len: call.bytes() });
     }
 
     /// The call worked, so a context that seems dead was revived out of sight.
@@ -164,12 +162,10 @@ impl World {
                 Kind::Context | Kind::GreenContext => self.order.context_ended(resource),
                 Kind::GraphExec => _ = self.order.graph_launches.remove(&resource.value),
                 kind if row.waits == Waits::ForContext && !kind.is_released_at_once() => {
-                    let current =
-                        call.context.as_ref().map(|current| current.context().unwrap_or(current));
                     resource
                         .context()
                         .into_iter()
-                        .chain(current)
+                        .chain(call.whole_context())
                         .for_each(|context| self.order.finish_context(context));
                 }
                 _ => {}

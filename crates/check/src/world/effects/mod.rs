@@ -27,8 +27,8 @@ impl World {
     fn note_failure(&mut self, call: &FinishedCall, code: Code) {
         let (site, is_release) = (call.site, call.call.releases(&call.inputs));
         let failure = Failure { is_release, site, status: call.status };
-        if let Some(Operand::Callback(token)) = call.inputs.last() {
-            self.order.callbacks.remove(token);
+        if let Some(token) = call.callback() {
+            self.order.callbacks.remove(&token);
         }
         // A capture is over even if it ended badly.
         if call.action == Action::EndCapture
@@ -94,8 +94,8 @@ impl World {
             (Action::Queue, Some(stream), None) => self.queue(call, &stream),
             (Action::Wait | Action::Poll, Some(stream), _) => stream.clock().finish(),
             (Action::Wait | Action::Poll, None, _) => self.wait_on_host(call),
-            (Action::RecordEvent, stream, _) => self.record_event(call, stream),
-            (Action::WaitEvent, stream, _) => self.wait_for_event(call, stream),
+            (Action::RecordEvent, stream, capture) => self.record_event(call, stream, capture),
+            (Action::WaitEvent, stream, capture) => self.wait_for_event(call, stream, capture),
             (Action::BeginCapture, Some(stream), _) => self.begin_capture(call, &stream),
             (Action::EndCapture, _, capture) => self.end_capture(call, capture),
             (Action::EditNode, ..) => self.edit_node(call),

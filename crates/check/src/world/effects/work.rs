@@ -63,11 +63,7 @@ impl World {
     /// What can happen before the call that queues work has returned.
     #[inline]
     pub(in crate::world) fn work_began(&mut self, call: &FinishedCall) {
-        let callback = if let Some(Operand::Callback(token)) = call.inputs.last() {
-            Some(*token)
-        } else {
-            None
-        };
+        let callback = call.callback();
         let (graph, signals) = (call.resource_of(Kind::GraphExec), can_signal(call));
         if callback.is_none() && graph.is_none() && !signals {
             return;

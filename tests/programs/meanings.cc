@@ -113,7 +113,8 @@ static void stream_of_a_green_context() {
 static void pointer_in_a_struct(size_t words, bool is_live) {
   std::string params = "(.param .align 8 .b8 views[" + std::to_string(8 * words) + "]) { ret; }";
   Handle kernel = kernel_from(params.c_str());
-  Address memory = new_pool_memory(a), views[128] = {4096, memory};
+  // A GPU's pool can lie so low in its 4 GiB that only its start is told from a count.
+  Address memory = new_pool_memory(a), views[128] = {4096, uint32_t(memory) < 1 << 26 ? memory : memory + 64};
   void* argument = views;
   if (!is_live) OK(cuMemFreeAsync(memory, a));
   OK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, a, &argument, nullptr));

@@ -1,127 +1,38 @@
 // Checks the bytes and codes of the simulator's less common objects. usage: modelled STORY
 // It relies on work running as late as it may, so it is not for a GPU. It prints "done" at the end.
-#include <cuexit/driver.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cassert>
-#include <cstring>
-#include <map>
-#include <string>
+
+#include "more_driver.h"
 
 enum { INVALID_VALUE = 1, INVALID_HANDLE = 400, ILLEGAL_STATE = 401, DESTROYED = 709, CAPTURE_UNSUPPORTED = 900 };
-enum { HOST = 1, DEVICE = 2, ARRAY = 3 };
 const unsigned EXTERNAL = 1;
 
-struct Resource {
-  unsigned type, internal[23], count, rest[11];
-};
-struct Shape {
-  size_t width, height, depth;
-  unsigned format, channels, flags;
-};
-struct Copy3D {
-  struct Side {
-    size_t x, y, z, level, type;
-    void* host;
-    Address device;
-    Handle array, context;
-    size_t pitch, rows;
-  } source, target;
-  size_t width, rows, layers;
-};
-struct Copy2D {
-  struct Side {
-    size_t x, y, type;
-    void* host;
-    Address device;
-    Handle array;
-    size_t pitch;
-  } source, target;
-  size_t width, rows;
-};
-struct TextureSource {
-  uint64_t type;
-  Handle array;
-  uint64_t rest[16];
-};
-struct LaunchAttribute {
-  uint64_t id;
-  Handle event;
-  int flags, at_block_start, rest[12];
-};
-struct LaunchConfig {
-  unsigned shape[6], shared_bytes;
-  Handle stream;
-  LaunchAttribute* attributes;
-  unsigned count;
-};
-struct HostNode {
-  void (*function)(void*);
-  void* data;
-};
 struct AnyNode {
   uint64_t type, reserved, params[30];
 };
-struct CopyAttributes {
-  int source_order, rest[5];
-};
 
 extern "C" {
-int cuDeviceGetDevResource(int, Resource*, int);
-int cuGreenCtxGetDevResource(Handle, Resource*, int);
-int cuDevSmResourceSplitByCount(Resource*, unsigned*, Resource*, Resource*, unsigned, unsigned);
-int cuDevResourceGenerateDesc(Handle*, Resource*, unsigned);
-int cuGreenCtxCreate(Handle*, Handle, int, unsigned);
-int cuGreenCtxDestroy(Handle);
-int cuGreenCtxStreamCreate(Handle*, Handle, unsigned, int);
+int cuGreenCtxGetDevResource(Handle, DeviceResource*, int);
 int cuGreenCtxRecordEvent(Handle, Handle);
 int cuGreenCtxWaitEvent(Handle, Handle);
-int cuCtxFromGreenCtx(Handle*, Handle);
 int cuStreamGetGreenCtx(Handle, Handle*);
-int cuCtxRecordEvent(Handle, Handle);
-int cuCtxWaitEvent(Handle, Handle);
-int cuCtxSetFlags(unsigned);
-int cuPointerSetAttribute(const void*, int, Address);
 int cuPointerGetAttribute(void*, int, Address);
-int cuMemsetD8_v2(Address, unsigned char, size_t);
-int cuMemcpy(Address, Address, size_t);
-int cuMemcpy2D_v2(const Copy2D*);
 int cuMemcpy3D_v2(const Copy3D*);
 int cuMemcpyHtoA_v2(Handle, size_t, const void*, size_t);
 int cuMemcpyAtoH_v2(void*, Handle, size_t, size_t);
 int cuMemcpyAtoA_v2(Handle, size_t, Handle, size_t, size_t);
 int cuMemcpyAtoD_v2(Address, Handle, size_t, size_t);
 int cuMemcpyBatchAsync(Address*, Address*, size_t*, size_t, CopyAttributes*, size_t*, size_t, size_t*, Handle);
-int cuMemcpyBatchAsync_v2(Address*, Address*, size_t*, size_t, CopyAttributes*, size_t*, size_t, Handle);
-int cuArray3DCreate_v2(Handle*, const Shape*);
-int cuArray3DGetDescriptor_v2(Shape*, Handle);
-int cuTexObjectCreate(uint64_t*, const TextureSource*, const void*, const void*);
-int cuTexObjectDestroy(uint64_t);
-int cuSurfObjectCreate(uint64_t*, const TextureSource*);
-int cuSurfObjectDestroy(uint64_t);
-int cuLaunchKernelEx(const LaunchConfig*, Handle, void**, void**);
-int cuEventRecordWithFlags(Handle, Handle, unsigned);
+int cuArray3DGetDescriptor_v2(ArrayShape*, Handle);
 int cuGraphAddNode(Handle*, Handle, const Handle*, size_t, AnyNode*);
 int cuGraphAddNode_v2(Handle*, Handle, const Handle*, const void*, size_t, AnyNode*);
-int cuGraphAddEventWaitNode(Handle*, Handle, const Handle*, size_t, Handle);
-int cuGraphAddHostNode(Handle*, Handle, const Handle*, size_t, const HostNode*);
 int cuGraphAddChildGraphNode(Handle*, Handle, const Handle*, size_t, Handle);
 int cuGraphChildGraphNodeGetGraph(Handle, Handle*);
-int cuGraphHostNodeGetParams(Handle, HostNode*);
 int cuGraphHostNodeSetParams(Handle, const HostNode*);
-int cuGraphGetNodes(Handle, Handle*, size_t*);
-int cuMemPoolCreate(Handle*, const MemoryProperties*);
-int cuMemAllocFromPoolAsync(Address*, size_t, Handle, Handle);
-int cuMemGetInfo_v2(size_t*, size_t*);
-}
-
-// Waits for nothing but its own stream.
-static char peek(Address address) {
-  char byte;
-  OK(cuMemcpyDtoHAsync_v2(&byte, address, 1, new_stream()));
-  return byte;
 }
 
 static char read_on(Handle stream, Address address) {
@@ -129,6 +40,9 @@ static char read_on(Handle stream, Address address) {
   OK(cuMemcpyDtoHAsync_v2(&byte, address, 1, stream));
   return byte;
 }
+
+// Waits for nothing but its own stream.
+static char peek(Address address) { return read_on(new_stream(), address); }
 
 // Whether the call waits for earlier work on the null stream.
 template <class Call>
@@ -153,14 +67,8 @@ static Handle instantiate(Handle graph) {
   return executable;
 }
 
-static Handle new_array(Shape shape) {
-  Handle array;
-  OK(cuArray3DCreate_v2(&array, &shape));
-  return array;
-}
-
-static Handle new_green_context() {
-  Resource all, part, rest;
+static Handle checked_green_context() {
+  DeviceResource all, part, rest;
   Handle descriptor, green;
   unsigned count = 0;
   OK(cuDeviceGetDevResource(0, &all, 1));
@@ -176,7 +84,7 @@ static Handle new_green_context() {
 }
 
 static void green_streams() {
-  Handle primary = primary_context(), green = new_green_context(), context, found;
+  Handle primary = primary_context(), green = checked_green_context(), context, found;
   Handle plain = new_stream(), kernel = new_kernel("cuexit_store");
   OK(cuCtxFromGreenCtx(&context, green));
   OK(cuCtxSetCurrent(context));
@@ -196,7 +104,7 @@ static void green_streams() {
 }
 
 static void green_retains_primary() {
-  Handle green = new_green_context();
+  Handle green = checked_green_context();
   unsigned flags;
   int active;
   OK(cuDevicePrimaryCtxRelease_v2(0));
@@ -206,7 +114,7 @@ static void green_retains_primary() {
 }
 
 static void context_events() {
-  Handle primary = primary_context(), green = new_green_context(), event = new_event(), inside, outside = new_stream();
+  Handle primary = primary_context(), green = checked_green_context(), event = new_event(), inside, outside = new_stream();
   Address memory = new_memory();
   OK(cuGreenCtxStreamCreate(&inside, green, 1, 0));
   OK(cuMemsetD8Async(memory, 1, 1, inside) || cuMemsetD8Async(memory + 1, 2, 1, outside));
@@ -297,12 +205,12 @@ static void child_graph() {
 
 static void arrays() {
   char text[] = "abcdefgh", back[9] = {};
-  Shape shape;
+  ArrayShape shape;
   Handle box = new_array({4, 3, 2, 1, 2, 0}), row = new_array({8, 0, 0, 1, 1, 0}), other = new_array({8, 0, 0, 1, 1, 0});
   assert(!cuArray3DGetDescriptor_v2(&shape, box) && shape.depth == 2 && shape.channels == 2);
-  Copy3D in{{0, 0, 0, 0, HOST, text, 0, {}, {}, 2, 2}, {6, 1, 0, 0, ARRAY, nullptr, 0, box}, 2, 2, 2};
+  Copy3D in{{0, 0, 0, 0, HOST, Address(text), 0, {}, {}, 2, 2}, {6, 1, 0, 0, ARRAY, 0, 0, box}, 2, 2, 2};
   assert(waits([&] { return cuMemcpy3D_v2(&in); }));
-  Copy2D out{{6, 1, ARRAY, nullptr, 0, box}, {0, 0, HOST, back, 0, {}, 2}, 2, 2};
+  Copy2D out{{6, 1, ARRAY, 0, 0, box}, {0, 0, HOST, Address(back), 0, {}, 2}, 2, 2};
   assert(!cuMemcpy2D_v2(&out) && !strcmp(back, "abcd"));
   out.source.y = 2;
   assert(cuMemcpy2D_v2(&out) == INVALID_VALUE);

@@ -41,13 +41,13 @@ struct TextureSource {
   Handle array;
   uint64_t rest[16] = {};
 };
-struct DeviceResource {
-  uint64_t words[18];
+struct alignas(8) DeviceResource {
+  unsigned type, internal[23], count, rest[11];
 };
 struct LaunchAttribute {
   uint64_t id;
   Handle event;
-  uint64_t rest[7] = {};
+  int flags = 0, at_block_start = 0, rest[12] = {};
 };
 struct LaunchConfig {
   unsigned shape[6] = {1, 1, 1, 1, 1, 1}, shared_bytes = 0;
@@ -146,10 +146,13 @@ inline Address new_pinned_memory(size_t bytes = 4096) {
   return Address(memory);
 }
 
-inline Handle new_array(size_t width = 64, size_t height = 64) {
-  const unsigned SURFACE = 2;
+inline Handle new_array(ArrayShape shape) {
   Handle array;
-  ArrayShape shape{width, height, 0, 1, 1, SURFACE};
   OK(cuArray3DCreate_v2(&array, &shape));
   return array;
+}
+
+inline Handle new_array(size_t width = 64, size_t height = 64) {
+  const unsigned SURFACE = 2;
+  return new_array({width, height, 0, 1, 1, SURFACE});
 }

@@ -110,3 +110,18 @@ fn a_mismatch_names_output_only_if_it_is_missing(#[case] part: &str, #[case] mes
     let folder = scenario(r#"puts("hello");"#, &format!("{{ exit = 1, output = '{part}' }}"));
     folder.run(&["p.toml"]).has_status(1).says(message);
 }
+
+#[rstest]
+#[case::trailing_spaces(|text: &str| text.replace('\n', " \t\n"))]
+#[case::crlf(|text: &str| text.replace('\n', "\r\n"))]
+#[case::spaces_and_crlf(|text: &str| text.replace('\n', " \r\n"))]
+#[case::bom(|text: &str| format!("\u{feff}{}", &text[text.find('[').unwrap()..]))]
+#[case::blank_lines(|text: &str| text.replace("[fixed]\n", "\n[fixed]\n\n") + "\n \n\n")]
+#[case::no_last_newline(|text: &str| text.trim_end().into())]
+fn a_snapshot_survives_an_editor(#[case] save: fn(&str) -> String) {
+    let folder = Folder::new();
+    folder.cuexit(&["new", "a"]).has_status(0);
+    let saved = save(&folder.read("scenarios/a.snap"));
+    folder.write("scenarios/a.snap", &saved).run(&[]).has_status(0).says("2 passed");
+    folder.write("scenarios/a.snap", saved.replace("=> ", "=>  ")).run(&[]).has_status(1);
+}

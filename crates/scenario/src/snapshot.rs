@@ -20,7 +20,7 @@ impl Snapshot {
             text => text?,
         };
         let mut sections = Vec::<(String, String)>::new();
-        for line in text.lines() {
+        for line in text.trim_start_matches('\u{feff}').lines().map(str::trim_end) {
             match (
                 line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')),
                 sections.last_mut(),
@@ -34,7 +34,15 @@ impl Snapshot {
     }
 
     pub fn log_of(&self, variant: &str) -> Option<&str> {
-        self.sections.iter().find(|(name, _)| name == variant).map(|(_, log)| log.trim_end())
+        self.sections
+            .iter()
+            .find(|(name, _)| name == variant)
+            .map(|(_, log)| log.trim_matches('\n'))
+    }
+
+    /// Editors add and remove space at the ends of lines, so it does not count.
+    pub fn has_log(&self, variant: &str, log: &str) -> bool {
+        self.log_of(variant).is_some_and(|it| it.lines().eq(log.lines().map(str::trim_end)))
     }
 
     /// A section that belongs to no variant.

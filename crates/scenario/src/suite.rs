@@ -66,7 +66,7 @@ fn check_snapshot(scenario: &Scenario, results: &mut [VariantResult<'_>], bless:
     let prunes = bless && snapshot.has_unused_log(scenario);
     for result in &mut passed {
         let recorded = snapshot.log_of(&result.variant.name);
-        result.status = match (recorded == Some(&result.log), stray) {
+        result.status = match (snapshot.has_log(&result.variant.name, &result.log), stray) {
             _ if prunes => Status::Blessed,
             _ if !is_usual(result) => Status::Passed,
             (true, None) => Status::Passed,

@@ -1,6 +1,7 @@
 //! Tests of the `cuexit` binary, from outside.
 
 mod authoring;
+mod builds;
 mod damage;
 mod fuzz;
 mod install;

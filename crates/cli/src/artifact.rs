@@ -2,7 +2,9 @@
 //! It holds no environment variable.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use cuexit_calls::Phase;
@@ -13,7 +15,7 @@ use cuexit_scenario::format::Story;
 use serde::{Deserialize, Serialize};
 
 use crate::render::{self, shell_line};
-use crate::report::{self, Exit, Finding};
+use crate::report::{Exit, Finding};
 use crate::session::Session;
 use crate::status::Fatal;
 use crate::timeline::Timeline;
@@ -48,22 +50,46 @@ pub struct Artifact {
 #[serde(rename_all = "lowercase")]
 pub enum Subject {
     Command {
-        words: Vec<String>,
-        directory: PathBuf,
+        words: Vec<Bytes>,
+        directory: Bytes,
     },
     /// The files are named from the scenario's folder.
     Scenario {
         file: PathBuf,
         variant: String,
-        files: BTreeMap<PathBuf, String>,
+        files: BTreeMap<PathBuf, Bytes>,
     },
+}
+
+/// A JSON string holds only UTF-8, so anything else is an array of numbers.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Bytes {
+    Text(String),
+    Raw(Vec<u8>),
+}
+
+impl Bytes {
+    fn of(bytes: &[u8]) -> Bytes {
+        str::from_utf8(bytes).map_or_else(|_| Bytes::Raw(bytes.into()), |it| Bytes::Text(it.into()))
+    }
+}
+
+impl AsRef<OsStr> for Bytes {
+    fn as_ref(&self) -> &OsStr {
+        match self {
+            Bytes::Text(text) => text.as_ref(),
+            Bytes::Raw(bytes) => OsStr::from_bytes(bytes),
+        }
+    }
 }
 
 impl Subject {
     fn of_job(job: &Job) -> Subject {
-        let words = report::words(&job.command);
+        let words = job.command.iter().map(|word| Bytes::of(word.as_bytes())).collect();
         let directory = std::path::absolute(job.directory.as_deref().unwrap_or(".".as_ref()));
-        Subject::Command { words, directory: directory.unwrap_or_default() }
+        let directory = Bytes::of(directory.unwrap_or_default().as_os_str().as_bytes());
+        Subject::Command { words, directory }
     }
 
     pub fn title(&self) -> String {
@@ -124,14 +150,14 @@ impl Artifact {
             job.sim = result.variant.simulated(job.sim);
             Subject::of_job(&job)
         } else {
-            let folder = scenario.path.parent()?;
+            let folder = std::path::absolute(&scenario.path).ok()?.parent()?.to_owned();
+            // The compiler names a header from the file that includes it, `..` and all.
             let read = |path: PathBuf| {
-                Some((
-                    path.strip_prefix(folder).ok()?.into(),
-                    String::from_utf8_lossy(&std::fs::read(&path).ok()?).into(),
-                ))
+                let name = std::path::absolute(&path).ok()?.strip_prefix(&folder).ok()?.into();
+                Some((name, Bytes::of(&std::fs::read(&path).ok()?)))
             };
-            let files = scenario.files().into_iter().filter_map(read).collect();
+            let files = scenario.files().into_iter().chain(scenario.headers(&session.lab));
+            let files = files.filter_map(read).collect();
             Subject::Scenario {
                 file: scenario.path.file_name()?.into(),
                 variant: result.variant.name.clone(),
@@ -162,8 +188,8 @@ impl Artifact {
             name.trim_matches('-'),
             content_hash((&title, &self.faults, origin))
         ));
-        match render::write(&path, &(serde_json::to_string_pretty(self).unwrap_or_default() + "\n"))
-        {
+        let json = serde_json::to_string_pretty(self).map_err(|error| error.to_string().into());
+        match json.and_then(|json| render::write(&path, &(json + "\n"))) {
             Err(Fatal::Message(why)) => format!("no artifact: {why}"),
             _ => format!("replay: cuexit replay {}", shell_line([path])),
         }
@@ -199,10 +225,10 @@ impl Artifact {
 
 /// Writes a scenario's files under `root`, and returns the scenario's folder. A file may lie above
 /// that folder, but never outside `root`.
-pub fn unpack(files: &BTreeMap<PathBuf, String>, root: &Path) -> Result<PathBuf, Fatal> {
+pub fn unpack(files: &BTreeMap<PathBuf, Bytes>, root: &Path) -> Result<PathBuf, Fatal> {
     let ups = |path: &Path| path.components().filter(|it| *it == Component::ParentDir).count();
     let folder = root.join("in/".repeat(files.keys().map(|path| ups(path)).max().unwrap_or(0)));
-    for (name, text) in files {
+    for (name, contents) in files {
         if name.is_absolute() {
             return Err(format!(
                 "the artifact names a file outside its scenario: {}",
@@ -210,7 +236,7 @@ pub fn unpack(files: &BTreeMap<PathBuf, String>, root: &Path) -> Result<PathBuf,
             )
             .into());
         }
-        render::write(&folder.join(name), text)?;
+        render::write(&folder.join(name), contents.as_ref().as_bytes())?;
     }
     Ok(folder)
 }

@@ -1,5 +1,6 @@
 //! Runs one variant, and judges it against what it expects.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -152,18 +153,29 @@ pub fn job_for(
 }
 
 impl Scenario {
-    /// The files that it is made of.
+    /// The files that it names.
     pub fn files(&self) -> Vec<PathBuf> {
-        let mut files = vec![self.path.clone(), self.path.with_extension("snap")];
+        let own = [self.path.clone(), self.path.with_extension("snap")];
+        let sources = self.sources().into_iter().map(|(file, _)| file.into());
+        own.into_iter().chain(sources).filter(|file| file.exists()).collect()
+    }
+
+    /// What its programs included when they were last built.
+    pub fn headers(&self, lab: &Lab) -> Vec<PathBuf> {
+        let headers = |(file, as_library)| program::headers(lab, file, as_library);
+        self.sources().into_iter().filter_map(headers).flatten().collect()
+    }
+
+    /// Each with whether it is a library.
+    fn sources(&self) -> BTreeSet<(&Path, bool)> {
+        let mut sources = BTreeSet::new();
         for variant in &self.variants {
             if let Story::Program { file, libraries, .. } = &variant.story {
-                files.extend(
-                    libraries.iter().chain([file]).flat_map(|it| program::with_headers(it)),
-                );
+                sources.insert((file.as_path(), false));
+                sources.extend(libraries.iter().map(|it| (it.as_path(), true)));
             }
         }
-        files.retain(|file| file.exists());
-        files
+        sources
     }
 }
 

@@ -1,12 +1,10 @@
 //! `cuexit doctor`.
 
-use std::path::PathBuf;
-
 use cuexit_lab::{Backend, BackendChoice, Job, Outcome, find_program};
 use cuexit_scenario::TOOLS;
 use cuexit_scenario::gpus::Gpus;
 
-use crate::render::{BAD, GOOD, UNSURE, outln, paint};
+use crate::render::{BAD, GOOD, UNSURE, outln, paint, shell_line};
 use crate::session::{Session, own_executable};
 use crate::status::{ALL_WELL, Fatal, NOT_JUDGED};
 
@@ -17,9 +15,9 @@ fn line(topic: &str, result: Result<String, String>) -> bool {
     result.is_ok()
 }
 
-fn optional(tool: &str, found: Option<PathBuf>, advice: &str) {
+fn optional(tool: &str, found: Option<String>, advice: &str) {
     match found {
-        Some(path) => _ = line(tool, Ok(path.display().to_string())),
+        Some(command) => _ = line(tool, Ok(command)),
         None => outln!("{} {tool:8} {advice}", paint(UNSURE, "missing")),
     }
 }
@@ -68,11 +66,14 @@ pub fn doctor() -> Result<u8, Fatal> {
             "only scenarios with a .{} program need it. Install it, or set {}",
             tool.extensions[0], tool.variable
         );
-        optional(tool.usual_name, tool.find().ok(), &advice);
+        match tool.find() {
+            Ok(words) => optional(tool.usual_name, words.map(shell_line), &advice),
+            Err(why) => well &= line(tool.usual_name, Err(why)),
+        }
     }
     optional(
         "gdb",
-        find_program("gdb".as_ref()),
+        find_program("gdb".as_ref()).map(|path| shell_line([path])),
         "only `cuexit replay --gdb` needs it. Install it",
     );
     Ok(if well { ALL_WELL } else { NOT_JUDGED })

@@ -1,6 +1,6 @@
 //! `cuexit replay`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use cuexit_calls::fault::Fault;
@@ -53,7 +53,7 @@ pub fn replay(args: &ReplayArgs) -> Result<u8, Fatal> {
                 args.command.clone()
             };
             let directory =
-                Some(directory.clone()).filter(|it| it.is_dir() && args.command.is_empty());
+                Some(PathBuf::from(directory)).filter(|it| it.is_dir() && args.command.is_empty());
             Job { command, directory, ..session.template.clone() }.with_faults(faults)
         }
         (_, Some(Selected { scenario, variants })) if args.gdb => {

@@ -129,6 +129,9 @@ pub fn run(args: &RunArgs) -> Result<u8, Fatal> {
         render::on_backend(&report.backend),
         start.elapsed().as_secs_f64()
     );
+    // Only a build tells what a program includes.
+    let headers = selected.iter().flat_map(|it| it.scenario.headers(&session.lab));
+    render::check_writable(args.common.outputs.paths(), headers)?;
     Ok(render::write_reports(
         &Report {
             scenarios: Some(cases),

@@ -40,9 +40,9 @@ pub fn check_writable<'a>(
     }
 }
 
-pub fn write(path: &Path, text: &str) -> Result<(), Fatal> {
+pub fn write(path: &Path, contents: &(impl AsRef<[u8]> + ?Sized)) -> Result<(), Fatal> {
     let written = std::fs::create_dir_all(path.parent().unwrap_or(path))
-        .and_then(|()| write_atomically(path, text.as_bytes()));
+        .and_then(|()| write_atomically(path, contents.as_ref()));
     Ok(written.map_err(|error| format!("cannot write {}: {error}", path.display()))?)
 }
 

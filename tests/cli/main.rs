@@ -4,6 +4,7 @@ mod authoring;
 mod builds;
 mod damage;
 mod fuzz;
+mod hints;
 mod install;
 mod malformed;
 mod parts;

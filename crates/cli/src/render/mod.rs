@@ -5,6 +5,7 @@ mod files;
 pub mod finding;
 pub mod html;
 mod junit;
+mod shell;
 pub mod suite;
 pub mod sweep;
 
@@ -16,6 +17,7 @@ use cuexit_scenario::format::Problem;
 
 use crate::status;
 pub use files::{check_writable, write, write_reports};
+pub use shell::shell_line;
 
 pub const STRONG: Style = Style::new().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
@@ -87,25 +89,4 @@ pub fn problem(problem: &Problem) -> String {
 /// With no colours, and no other control character but a line's end or a tab.
 pub fn plain(text: &str) -> String {
     anstream::adapter::strip_str(text).to_string()
-}
-
-/// A command as a shell would take it.
-pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) -> String {
-    // shlex would quote the `=`, `,` and `@` that every fault has.
-    let is_plain = |word: &str| {
-        !word.is_empty()
-            && word.chars().all(|it| it.is_ascii_alphanumeric() || "-_./:=,@+".contains(it))
-    };
-    let quote = |word: &str| {
-        if is_plain(word) {
-            word.into()
-        } else {
-            shlex::try_quote(word).unwrap_or_default().into_owned()
-        }
-    };
-    words
-        .into_iter()
-        .map(|word| quote(&word.as_ref().to_string_lossy()))
-        .collect::<Vec<String>>()
-        .join(" ")
 }

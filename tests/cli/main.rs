@@ -3,6 +3,7 @@
 mod authoring;
 mod builds;
 mod damage;
+mod files;
 mod fuzz;
 mod hints;
 mod install;

@@ -7,6 +7,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use nix::errno::Errno;
+use nix::sys::statfs::{PROC_SUPER_MAGIC, statfs};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{AccessFlags, access, geteuid};
 use tempfile::{NamedTempFile, TempPath};
@@ -27,20 +29,48 @@ pub fn find_program(name: &OsStr) -> Option<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(runs)
 }
 
-/// A reader sees the old contents or the new, also if the disk fills up.
+/// A reader sees the old contents or the new, also if the disk fills up. A link stays, and its
+/// target is replaced. A stream, such as a pipe or /dev/stdout, is added to.
 pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
-    // Renaming would replace a link such as /dev/stdout, or a pipe, and not write to it.
-    if fs::symlink_metadata(path).is_ok_and(|existing| !existing.is_file()) {
-        return fs::write(path, contents);
+    let Some(target) = file_to_replace(path)? else {
+        return fs::File::options().append(true).open(path)?.write_all(contents);
+    };
+    let fresh = draft(&target, contents)?;
+    if let Ok(old) = fs::metadata(&target) {
+        // Some file systems have no modes.
+        let _ = fresh.as_file().set_permissions(old.permissions());
     }
-    Ok(draft(path, contents)?.persist(path).map(drop)?)
+    Ok(fresh.persist(target).map(drop)?)
+}
+
+/// The regular file that a path leads to, which need not exist yet. None for a stream.
+fn file_to_replace(path: &Path) -> io::Result<Option<PathBuf>> {
+    const MOST_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..=MOST_LINKS {
+        match fs::symlink_metadata(&path) {
+            Ok(it) if it.is_symlink() => {}
+            Ok(it) if !it.is_file() => return Ok(None),
+            _ => return Ok(Some(path)),
+        }
+        // A link in /proc stands for an open file, whose holder would never see a replacement.
+        if statfs(folder_of(&path))?.filesystem_type() == PROC_SUPER_MAGIC {
+            return Ok(None);
+        }
+        path = folder_of(&path).join(fs::read_link(&path)?);
+    }
+    Err(Errno::ELOOP.into())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// A file beside `path`, to take its name once it is whole.
 fn draft(path: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
-    let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut file =
-        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder_of(path))?;
     file.as_file_mut().write_all(contents)?;
     Ok(file)
 }

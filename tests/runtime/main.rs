@@ -3,6 +3,7 @@
 mod allocator;
 mod exit;
 mod graphs;
+mod images;
 mod lock;
 mod modules;
 mod random_orders;

@@ -36,6 +36,7 @@ mod error;
 mod exit;
 mod gate;
 mod graph;
+mod image;
 mod kernel;
 mod lock;
 mod module;

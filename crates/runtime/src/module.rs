@@ -4,7 +4,7 @@ use std::ffi::CString;
 
 use crate::driver::{Driver, Handle};
 use crate::sync::Arc;
-use crate::{Error, Kernel, Result, exit, graph};
+use crate::{Error, Kernel, Result, exit, graph, image};
 
 /// PTX, a cubin or a fatbin, loaded for every context at once.
 ///
@@ -18,6 +18,8 @@ pub struct Library(Handle);
 
 impl Module {
     /// Loads an image. PTX needs no terminating NUL, and is compiled when a kernel is first used.
+    ///
+    /// An image that is cut short, points outside itself or has another format is [`Error::Invalid`].
     pub fn load(image: impl AsRef<[u8]>) -> Result<Module> {
         graph::drop_released();
         Library::load(image.as_ref()).map(|library| Module(Arc::new(library)))
@@ -38,39 +40,16 @@ impl Module {
 
 impl Library {
     pub fn load(image: &[u8]) -> Result<Library> {
-        if declared_len(image).is_none_or(|len| len > image.len() as u64) {
-            return Err(Error::Invalid(format!("the image is cut short at {} bytes", image.len())));
-        }
-        // The driver wants a binary aligned, and text terminated.
-        let mut words = vec![0u64; image.len() / 8 + 1];
-        bytemuck::cast_slice_mut(&mut words)[..image.len()].copy_from_slice(image);
+        let words = image::padded(image);
+        image::check(&bytemuck::cast_slice(&words)[..image.len()]).map_err(|flaw| {
+            Error::Invalid(format!("cannot load an image of {} bytes: {flaw}", image.len()))
+        })?;
         let (driver, mut handle) = (Driver::enter()?, 0);
-        // SAFETY: the image is whole, and the driver copies it.
+        // SAFETY: the image points only into itself, and the driver copies it.
         driver.beside_captures(|| unsafe {
             driver.cuLibraryLoadData(&mut handle, words.as_ptr().cast(), 0, 0, 0, 0, 0, 0)
         })?;
         Ok(Library(handle))
-    }
-}
-
-/// How far the driver will read, since it is given no length. None if even the header is cut short.
-fn declared_len(image: &[u8]) -> Option<u64> {
-    let field = |at: usize, len: usize| {
-        Some(
-            image
-                .get(at..at + len)?
-                .iter()
-                .rev()
-                .fold(0, |value, byte| value << 8 | u64::from(*byte)),
-        )
-    };
-    let table_end = |offset, entry_size, count| {
-        field(offset, 8)?.checked_add(field(entry_size, 2)? * field(count, 2)?)
-    };
-    match image {
-        [0x7f, b'E', b'L', b'F', ..] => Some(table_end(32, 54, 56)?.max(table_end(40, 58, 60)?)),
-        [0x50, 0xed, 0x55, 0xba, ..] => field(6, 2)?.checked_add(field(8, 8)?),
-        _ => Some(1),
     }
 }
 

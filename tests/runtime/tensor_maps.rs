@@ -67,7 +67,11 @@ fn the_validator_matches_every_recorded_call(
     let hopper = Target { compute_capability: (9, 0), cuda: (13, 0) };
     for row in text.lines().map(|line| serde_json::from_str::<Row>(line).unwrap()) {
         let verdict = row.layout().map(|layout| layout.validate(hopper, row.offset));
-        assert_eq!(verdict == Some(Ok(())), row.result == 0, "{row:?}: {verdict:?}");
+        // cuda.h forbids this, though the driver takes it.
+        let is_forbidden = row.interleave == Interleave::Bytes32 as usize
+            && row.swizzle != Swizzle::Bytes32 as usize;
+        let is_valid = row.result == 0 && !is_forbidden;
+        assert_eq!(verdict == Some(Ok(())), is_valid, "{row:?}: {verdict:?}");
     }
     assert_eq!(text.lines().count(), 2000);
 }

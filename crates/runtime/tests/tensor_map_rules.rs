@@ -29,6 +29,7 @@ fn image(lower: i32, upper: i32, channels: u32, pixels: u32) -> Layout {
 #[case::nan_for_floats(matrix(Bf16, 8).fill(Fill::Nan))]
 #[case::steps_shrink_the_box(Layout::tiled(F32, &[256, 256], &[256, 256]).element_strides(&[1, 2]))]
 #[case::widest_corners(image(-128, 127, 64, 1024))]
+#[case::wide_interleave(image(0, 0, 16, 8).interleave(Interleave::Bytes32).swizzle(Swizzle::Bytes32))]
 fn an_h100_accepts(#[case] layout: Layout) {
     assert_eq!(layout.validate(H100, 0), Ok(()));
 }
@@ -55,6 +56,8 @@ fn an_h100_accepts(#[case] layout: Layout) {
 #[case(image(0, 0, 264, 64), "channels is 264, but must be from 1 to 256")]
 #[case(image(0, 0, 64, 1025), "pixels is 1025, but must be from 1 to 1024")]
 #[case(image(100, -100, 64, 64), "lower[0] is 100, but must be below the window's end, 200 + upper[0], taken as a 32-bit integer")]
+#[case(image(0, 0, 16, 8).interleave(Interleave::Bytes32), "swizzle is NONE, but must be 32B with interleave 32B")]
+#[case(Layout::tiled(F32, &[8; 3], &[8; 3]).interleave(Interleave::Bytes32).swizzle(Swizzle::Bytes64), "swizzle is 64B, but must be 32B with interleave 32B")]
 fn an_h100_refuses(#[case] layout: Layout, #[case] refusal: &str) {
     assert_eq!(layout.validate(H100, 0).unwrap_err().to_string(), refusal);
 }

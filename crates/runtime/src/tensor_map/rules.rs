@@ -1,5 +1,6 @@
 //! What makes a layout valid. For compute capability 9.0 these rules match recordings of the
-//! driver, which differs from its documentation in places. The rest follow the documentation.
+//! driver, which differs from its documentation in places. The rest follow the documentation, as
+//! does the swizzle of a 32-byte interleave.
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -175,6 +176,13 @@ impl Layout {
             );
             need(row_bits / 8 <= span, field, row, rule)?;
         }
+        // The driver takes any swizzle, but cuda.h says nothing of what a kernel would then load.
+        need(
+            self.interleave != Interleave::Bytes32 || self.swizzle == Swizzle::Bytes32,
+            "swizzle",
+            self.swizzle.name(),
+            "must be 32B with interleave 32B",
+        )?;
         let bytes = elements * bits / 8;
         need(
             bytes <= SHARED_MEMORY_BYTES,

@@ -63,7 +63,7 @@ choices! {
         None "NONE",
         /// Channels in groups of 16 bytes.
         Bytes16 "16B",
-        /// Channels in groups of 32 bytes.
+        /// Channels in groups of 32 bytes. It needs [`Swizzle::Bytes32`].
         Bytes32 "32B",
     }
 }

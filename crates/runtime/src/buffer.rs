@@ -1,12 +1,10 @@
 //! Device memory that knows which streams have used it.
 
-use std::sync::OnceLock;
-
 use crate::arena::Lane;
 use crate::arena::heap::Block;
 use crate::driver::Driver;
 use crate::queue::{Capture, Queue};
-use crate::sync::{Arc, Mutex, lock};
+use crate::sync::{Arc, Mutex, OnceLock, lock};
 use crate::{Error, Result, Stream, exit, graph};
 
 /// Device memory from [`Stream::alloc`].

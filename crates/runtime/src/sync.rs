@@ -2,7 +2,7 @@
 //! module of this name that holds loom's types.
 
 pub use std::sync::atomic::AtomicUsize;
-pub use std::sync::{Arc, Mutex, MutexGuard, Weak};
+pub use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 
 /// Ignores poisoning, so that a panic elsewhere never becomes a panic in a destructor.
 #[inline]

@@ -7,8 +7,11 @@
 
 #[path = "../../src/arena/mod.rs"]
 mod arena;
+#[path = "../../src/buffer.rs"]
+mod buffer;
 #[path = "../../src/gate.rs"]
 mod gate;
+mod streams;
 mod sync;
 #[path = "../../src/registry/table.rs"]
 mod table;
@@ -19,6 +22,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use loom::cell::UnsafeCell;
 use loom::thread;
+// `buffer` looks for these at the top of its crate.
+use streams::{Error, Result, Stream, driver, exit, graph, queue};
 use sync::{Arc, AtomicUsize, Mutex, lock};
 
 #[test]
@@ -87,9 +92,82 @@ fn shutdown_against_a_call_in_flight() {
     });
 }
 
+#[test]
+fn shutdown_gives_up_on_a_stuck_call() {
+    static GAVE_UP: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
+    loom::model(|| {
+        // The first call returns only when the driver has gone, which is when this is unlocked.
+        let shared = std::rc::Rc::new((gate::Gate(AtomicUsize::new(0)), Mutex::new(())));
+        let (gate, driver) = &*shared;
+        let (alive, has_timed_out) = (lock(driver), Arc::new(AtomicUsize::new(0)));
+        let caller = thread::spawn({
+            let (shared, has_timed_out) = (shared.clone(), has_timed_out.clone());
+            move || {
+                let (gate, driver) = &*shared;
+                let Some(pass) = gate.enter() else { return };
+                let is_in_time = pass.is_valid() || has_timed_out.fetch_add(0, SeqCst) == 1;
+                assert!(is_in_time, "a call was refused while shutdown still waited for it");
+                drop(lock(driver));
+                GAVE_UP.store(true, SeqCst);
+                assert!(!pass.is_valid(), "a second call came after shutdown gave up");
+            }
+        });
+        let mut polls = 0;
+        gate.close(|| {
+            polls += 1;
+            assert!(polls <= 2, "shutdown waited past its limit");
+            has_timed_out.fetch_add(usize::from(polls == 2), SeqCst);
+            polls < 2
+        });
+        drop(alive);
+        assert!(gate.enter().is_none(), "the gate opened again");
+        caller.join().unwrap();
+    });
+    assert!(GAVE_UP.load(SeqCst), "no call was ever stuck, so nothing was tested");
+}
+
+/// Two threads read one buffer on these streams, and its home stream, 0, then writes and frees it.
+fn read_on_two_threads(readers: [usize; 2]) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(3);
+    model.check(move || {
+        let streams = Stream::several(3);
+        let home = &streams[0];
+        let mut buffer = std::rc::Rc::new(home.alloc());
+        let [theirs, mine] = readers.map(|reader| {
+            let (buffer, stream) = (buffer.clone(), streams[reader].clone());
+            move || {
+                buffer.read_on(&stream).unwrap();
+                assert!(stream.waits_for(0), "a read was queued ahead of the write");
+            }
+        });
+        let other = thread::spawn(theirs);
+        mine();
+        other.join().unwrap();
+        drop(mine);
+
+        std::rc::Rc::get_mut(&mut buffer).unwrap().write_on(home).unwrap();
+        assert!(readers.iter().all(|it| home.waits_for(*it)), "a write was queued ahead of a read");
+        drop(buffer);
+        let mut visitors = Vec::from(readers);
+        visitors.dedup();
+        assert_eq!(home.device().frees(), [visitors], "a block is freed once, with its visitors");
+    });
+}
+
+#[test]
+fn first_reads_on_two_streams() {
+    read_on_two_threads([1, 2]);
+}
+
+#[test]
+fn first_reads_on_one_stream() {
+    read_on_two_threads([1, 1]);
+}
+
 /// How much work a stream has queued, and how much of the other stream's it waits for.
 #[derive(Default)]
-struct Stream {
+struct Work {
     queued: AtomicUsize,
     waits_for: AtomicUsize,
 }
@@ -98,15 +176,15 @@ struct Stream {
 struct Driver(u64);
 
 impl arena::Backend for Driver {
-    type Stream = Stream;
+    type Stream = Work;
     type Error = Infallible;
 
-    fn order(&mut self, from: &Stream, to: &Stream) -> Result<bool, Infallible> {
+    fn order(&mut self, from: &Work, to: &Work) -> Result<bool, Infallible> {
         to.waits_for.store(from.queued.fetch_add(0, SeqCst), SeqCst);
         Ok(true)
     }
 
-    fn drain(&mut self, _: &Stream) -> Result<bool, Infallible> {
+    fn drain(&mut self, _: &Work) -> Result<bool, Infallible> {
         Ok(false)
     }
 
@@ -134,7 +212,7 @@ fn cross_thread_free_against_allocation() {
     static REUSED: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
     loom::model(|| {
         let (mut arena, mut driver) = (arena::Arena::default(), Driver(0));
-        let [a, b] = [(); 2].map(|()| arena.lane(|_| false, Stream::default));
+        let [a, b] = [(); 2].map(|()| arena.lane(|_| false, Work::default));
         // Stream a has a block to spare, so b will come for one.
         let [spare, busy] =
             [(); 2].map(|()| arena.allocate(&mut driver, &a, LEN).unwrap().unwrap());

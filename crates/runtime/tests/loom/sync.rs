@@ -80,3 +80,22 @@ impl<T> Weak<T> {
         self.0.strong_count()
     }
 }
+
+/// loom has none of these either. `make` must not reach loom, which could switch threads in it.
+pub struct OnceLock<T>(std::sync::OnceLock<T>, Turn);
+
+impl<T> OnceLock<T> {
+    pub fn new() -> OnceLock<T> {
+        OnceLock(std::sync::OnceLock::new(), Turn(AtomicUsize::new(0).into()))
+    }
+
+    pub fn get(&self) -> Option<&T> {
+        self.1.take();
+        self.0.get()
+    }
+
+    pub fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
+        self.1.take();
+        self.0.get_or_init(make)
+    }
+}

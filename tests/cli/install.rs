@@ -43,7 +43,10 @@ fn an_unusable_home_is_passed_over(#[case] prepare: &str, #[case] home: &str) {
 fn doctor_says_what_it_found_and_what_to_do() {
     let folder = Folder::new();
     let mut doctor = Command::new(binary());
-    doctor.arg("doctor").env("NVCC", "no-such-nvcc");
+    doctor.arg("doctor").env("PATH", "/nowhere");
+    for variable in ["CC", "CXX", "NVCC", "PYTHON"] {
+        doctor.env_remove(variable);
+    }
     doctor.envs(
         folder.on_mock_gpus("run", 2).get_envs().filter_map(|(name, value)| Some((name, value?))),
     );

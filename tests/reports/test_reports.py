@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -84,8 +85,13 @@ def test_program_text_stays_text(report, tmp_path):
         f"title = {json.dumps(MARKUP)}\n"
         + "".join(f"[{name}]\n{story}\nexpect = {{ exit = 0 }}\n" for name, story in variants.items())
     )
+    # A search path with no nvcc.
+    for tool in ["true", "xmllint"]:
+        (tmp_path / tool).symlink_to(shutil.which(tool))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("NVCC", "no-such-nvcc")
+        patch.setenv("PATH", str(tmp_path))
+        patch.setenv("PYTHON", sys.executable)
+        patch.delenv("NVCC", raising=False)
         page, cases = report("run", "<b>.toml", status=1)
     assert page.title() == "cuexit report" and page.locator("script, img, b").count() == 0
     assert page.locator("section > p").inner_text() == MARKUP

@@ -153,13 +153,6 @@ fn a_skipped_kernel_is_mentioned() {
         .says("did not execute the kernels");
 }
 
-#[test]
-fn a_child_that_is_left_running_is_mentioned() {
-    let script = "sleep 3 >/dev/null 2>&1 & $0 static_outlives_driver fixed";
-    let finished = Folder::new().check("sim", &["sh", "-c", script, &program("twins")]);
-    finished.has_status(0).says("not judged: 1 process that the program left running");
-}
-
 #[rstest]
 fn an_ignored_signal_stays_ignored(
     #[values("PIPE", "CHLD", "HUP")] signal: &str,

@@ -9,12 +9,11 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::replay::{carried_away, failed_check};
-use crate::support::Folder;
+use crate::support::{Folder, scaled};
 
 /// Names the seed of a case that panics.
 fn for_seeds(count: u64, mut case: impl FnMut(&mut Rng)) {
-    let scale = std::env::var("CUEXIT_FUZZ_SCALE").map_or(1, |it| it.parse().unwrap());
-    for seed in 0..count * scale {
+    for seed in 0..scaled(count) {
         let run = std::panic::AssertUnwindSafe(|| case(&mut Rng::with_seed(seed)));
         assert!(std::panic::catch_unwind(run).is_ok(), "seed {seed}");
     }
@@ -113,14 +112,16 @@ fn log_something(random: &mut Rng, calls: &[Call], log: impl Fn(&Event<'_>)) {
     if random.u8(..5) == 0 {
         let span = Span { start: word, len: value(random) };
         let events = [
-            Event::Start { cuda_parent: Some(thread) },
+            Event::Start { cuda_parent: Some(thread), simulated: random.bool() },
+            Event::Survived { thread },
+            Event::CallbackReturned { thread },
             Event::Thread { thread, number: word as u32, pthread: word },
             Event::Joined { pthread: word },
             Event::Cancelled { thread },
             Event::Phase { thread, phase: pick(random, &Phase::ALL) },
-            Event::Callback { token: word },
+            Event::Callback { thread, token: word },
             Event::SetAside { kind: any_kind(random), value: word },
-            Event::Signal { thread, number: random.i32(..), stack: word },
+            Event::Signal { thread, number: random.i32(..), handled: random.bool(), stack: word },
             Event::Injected { thread, index: word as u16, injection: Injection::Answer },
             Event::ExitStatus(word as u8),
             Event::Object { span, bias: value(random), path: "a.so".into() },
@@ -149,6 +150,7 @@ fn log_something(random: &mut Rng, calls: &[Call], log: impl Fn(&Event<'_>)) {
         Code::SUCCESS
     };
     let effects = Effects {
+        injected: random.bool(),
         context_born: random.bool(),
         context_died: random.bool(),
         broke_capture: random.u8(..9) == 0,
@@ -172,7 +174,7 @@ fn no_log_panics_the_reader_or_the_checker() {
     };
     let tracked: Vec<_> = Call::ALL.iter().filter(is_tracked).copied().collect();
     for_seeds(1500, |random| {
-        let mut run = Run::new(Options { leaks: true });
+        let mut run = Run::new(Options { leaks: true, ..Options::default() });
         for pid in 1..3 {
             used.iter().for_each(|word| word.store(0, Ordering::Relaxed));
             log::prepare(&memory);
@@ -191,7 +193,8 @@ fn no_log_panics_the_reader_or_the_checker() {
         }
         let stalled = Ending::Stalled { thread: 1, blocked_on: String::new() };
         run.end(1, &pick(random, &[Ending::Exited(0), Ending::Signalled(11), stalled]), |_, _| {});
-        let findings = run.into_judgements().into_iter().flat_map(|(_, judged)| judged.findings);
+        let findings =
+            run.into_judgements(false).into_iter().flat_map(|(_, judged)| judged.findings);
         rules.extend(findings.map(|finding| finding.rule.id()));
     });
     assert!(rules.len() >= 12 && damaged > 0, "the logs reached only {rules:?}");

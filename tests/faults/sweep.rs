@@ -171,12 +171,13 @@ fn parts_cover_the_sweep_once_and_merge() {
 #[test]
 fn each_call_of_a_thread_is_held_unless_it_was_joined() {
     sweep(&[], &["worker_races_with_exit", "fragile"]).says("at 2 of 2 calls from 2 call sites");
-    sweep(&[], &["worker_races_with_exit", "sturdy"]).says("1 fault planned");
+    sweep(&[], &["worker_races_with_exit", "sturdy"]).says("2 faults planned");
 }
 
 #[test]
 fn a_run_that_diverges_is_reported() {
     sweep(&[], &["diverges", "fragile"])
+        .has_status(2)
         .says("met the fault at another place")
         .says("never met the fault");
 }

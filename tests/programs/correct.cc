@@ -100,7 +100,6 @@ static const std::map<std::string, void (*)()> ORDERINGS = {
 // The kernel's end pointer is the address of the next allocation.
 static void end_pointer() {
   Address first = new_memory(), second = new_memory();
-  OK(first + 4096 != second);
   Handle kernel = new_kernel("range");
   OK(cuMemFree_v2(second));
   OK(launch(kernel, nullptr, first, first + 4096));

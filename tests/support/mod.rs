@@ -8,8 +8,11 @@
 pub mod programs;
 
 use std::ffi::OsStr;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -26,6 +29,11 @@ pub fn backend() -> String {
     std::env::var("CUEXIT_TEST_BACKEND").unwrap_or("sim".into())
 }
 
+/// How many cases a seeded test runs.
+pub fn scaled(count: u64) -> u64 {
+    count * std::env::var("CUEXIT_FUZZ_SCALE").map_or(1, |it| it.parse().unwrap())
+}
+
 pub struct Finished {
     pub status: i32,
     pub stdout: String,
@@ -35,11 +43,30 @@ pub struct Finished {
 }
 
 /// A scratch folder in which `cuexit` runs.
-pub struct Folder(TempDir);
+pub struct Folder(TempDir, Sender<()>);
+
+/// No test may keep a folder, and so wait for what runs in it, for longer.
+const LONGEST_TEST: Duration = Duration::from_secs(600);
+
+/// A shell ignores SIGINT in a background job, and cuexit and its programs would inherit that.
+fn own_command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    // SAFETY: `signal` is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGINT, libc::SIG_DFL))) };
+    command
+}
 
 impl Folder {
     pub fn new() -> Folder {
-        Folder(tempfile::Builder::new().prefix("cuexit tést ").tempdir().unwrap())
+        let ((in_use, dropped), test) = (mpsc::channel(), std::thread::current());
+        std::thread::spawn(move || {
+            if dropped.recv_timeout(LONGEST_TEST) == Err(RecvTimeoutError::Timeout) {
+                // Only what is written directly gets past the harness's capture.
+                let _ = writeln!(std::io::stderr(), "{:?} has not ended", test.name());
+                std::process::exit(101);
+            }
+        });
+        Folder(tempfile::Builder::new().prefix("cuexit tést ").tempdir().unwrap(), in_use)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -57,7 +84,7 @@ impl Folder {
     }
 
     pub fn command(&self, subcommand: &str, backend: &str) -> Command {
-        let mut command = Command::new(binary());
+        let mut command = own_command(binary());
         command.current_dir(self.0.path()).args([
             subcommand,
             "--backend",

@@ -57,7 +57,8 @@ impl Record for Leave<'_> {
         let Leave { thread, status, outputs, effects } = *self;
         let flags = u64::from(effects.context_born)
             | u64::from(effects.context_died) << 1
-            | u64::from(effects.broke_capture) << 2;
+            | u64::from(effects.broke_capture) << 2
+            | u64::from(effects.injected) << 3;
         put(head(1, u64::from(status.0.min(0xffff)) | flags << 16, thread));
         for operand in outputs {
             operand.encode(put);
@@ -77,16 +78,25 @@ impl Record for &Event<'_> {
             Event::Leave(leave) => leave.encode(put),
             Event::Cancelled { thread } => put(head(14, 0, thread)),
             Event::DriverThread { thread } => put(head(15, 0, thread)),
-            Event::Start { cuda_parent } => put(head(2, 0, cuda_parent.unwrap_or(0))),
+            Event::Start { cuda_parent, simulated } => {
+                put(head(2, simulated.into(), cuda_parent.unwrap_or(0)))
+            }
+            Event::Inputs { thread, operands } => {
+                put(head(16, 0, thread));
+                operands.iter().for_each(|operand| operand.encode(put));
+            }
+            Event::CallbackReturned { thread } => put(head(17, 0, thread)),
+            Event::Survived { thread } => put(head(18, 0, thread)),
+            Event::Alarm { millis } => put(head(19, 0, millis)),
             Event::Thread { thread, number, pthread } => {
                 put_all([head(3, 0, thread), number.into(), pthread], put)
             }
             Event::Joined { pthread } => put_all([head(4, 0, 0), pthread], put),
             Event::Phase { thread, phase } => put(head(5, phase as u64, thread)),
-            Event::Callback { token } => put_all([head(6, 0, 0), token], put),
+            Event::Callback { thread, token } => put_all([head(6, 0, thread), token], put),
             Event::SetAside { kind, value } => put_all([head(7, kind.id().into(), 0), value], put),
-            Event::Signal { thread, number, stack } => {
-                put_all([head(8, number as u64, thread), stack], put);
+            Event::Signal { thread, number, handled, stack } => {
+                put_all([head(8, number as u64 | u64::from(handled) << 16, thread), stack], put);
             }
             Event::ExitStatus(status) => put(head(12, status.into(), 0)),
             Event::Injected { thread, index, injection } => {
@@ -143,17 +153,25 @@ impl<'a> Event<'a> {
                     context_born: flag(0),
                     context_died: flag(1),
                     broke_capture: flag(2),
+                    injected: flag(3),
                 };
                 let outputs = words.operands(operands)?;
                 Event::Leave(Leave { thread, status: Code(small as u32), outputs, effects })
             }
-            2 => Event::Start { cuda_parent: (thread != 0).then_some(thread) },
+            2 => {
+                Event::Start { cuda_parent: (thread != 0).then_some(thread), simulated: small != 0 }
+            }
             3 => Event::Thread { thread, number: words.next()? as u32, pthread: words.next()? },
             4 => Event::Joined { pthread: words.next()? },
             5 => Event::Phase { thread, phase: *Phase::ALL.get(small)? },
-            6 => Event::Callback { token: words.next()? },
+            6 => Event::Callback { thread, token: words.next()? },
             7 => Event::SetAside { kind: Kind::from_id(small as u16)?, value: words.next()? },
-            8 => Event::Signal { thread, number: small as i32, stack: words.next()? },
+            8 => Event::Signal {
+                thread,
+                number: small as i32,
+                handled: flag(0),
+                stack: words.next()?,
+            },
             10 => {
                 let span = Span { start: words.next()?, len: words.next()? };
                 Event::Object { span, bias: words.next()?, path: words.text()?.into() }
@@ -179,6 +197,10 @@ impl<'a> Event<'a> {
             }
             14 => Event::Cancelled { thread },
             15 => Event::DriverThread { thread },
+            16 => Event::Inputs { thread, operands: words.operands(operands)? },
+            17 => Event::CallbackReturned { thread },
+            18 => Event::Survived { thread },
+            19 => Event::Alarm { millis: thread },
             _ => return None,
         })
     }

@@ -1,7 +1,7 @@
 //! The readers that the driver's irregular rows name. They know the layouts of cuda.h's structs,
 //! and count their fields in eight-byte words. `ARG` is the argument that points to the struct.
 
-use crate::{Kind, MAX_OPERANDS, Operand, Place, Reading, Region, Span};
+use crate::{Kind, MAX_INPUTS, MAX_OPERANDS, Operand, Place, Reading, Region, Span};
 
 /// The address of a struct's `index`th word.
 fn at(pointer: u64, index: usize) -> u64 {
@@ -10,7 +10,7 @@ fn at(pointer: u64, index: usize) -> u64 {
 
 /// How many items of a list are read.
 fn items(count: u64) -> std::ops::Range<usize> {
-    0..(count as usize).min(MAX_OPERANDS)
+    0..(count as usize).min(MAX_INPUTS)
 }
 
 fn line(start: u64, len: u64) -> Region {
@@ -303,7 +303,7 @@ pub fn any_node_outputs<const ARG: usize>(call: &mut Reading<'_>) {
         ALLOCATION => graph_memory_at(call, node),
         CONDITIONAL => {
             let (count, bodies) = (call.program.int(node, 3), call.program.word(node, 2));
-            for index in items(count.into()) {
+            for index in 0..(count as usize).min(MAX_OPERANDS) {
                 call.push(Operand::Lent(Kind::Graph, call.program.word(bodies, index)));
             }
         }

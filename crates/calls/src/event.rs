@@ -9,9 +9,27 @@ pub type ThreadId = u32;
 /// A hash of a call stack, defined by an earlier [`Event::Stack`].
 pub type StackId = u64;
 
+/// In place of a signal's number: AddressSanitizer has found an error.
+pub const SANITIZER_ERROR: i32 = 0;
+/// The signals that a process brings on itself. SIGINT or SIGKILL is somebody else's doing.
+pub const CRASHES: [(i32, &str); 7] = [
+    (libc::SIGILL, "SIGILL"),
+    (libc::SIGTRAP, "SIGTRAP"),
+    (libc::SIGABRT, "SIGABRT"),
+    (libc::SIGBUS, "SIGBUS"),
+    (libc::SIGFPE, "SIGFPE"),
+    (libc::SIGSEGV, "SIGSEGV"),
+    (libc::SIGSYS, "SIGSYS"),
+];
+
 #[derive(Clone, PartialEq, Debug)]
 pub enum Event<'a> {
     Enter(Enter<'a>),
+    /// Inputs that come before those of the thread's next [`Event::Enter`], which has no room for them.
+    Inputs {
+        thread: ThreadId,
+        operands: &'a [Operand],
+    },
     /// Ends the innermost call of its thread.
     Leave(Leave<'a>),
     /// Its thread was cancelled inside its innermost call, which so has no result.
@@ -21,6 +39,7 @@ pub enum Event<'a> {
     /// The first event of a log. `cuda_parent` is the process whose CUDA state this one inherited.
     Start {
         cuda_parent: Option<u32>,
+        simulated: bool,
     },
     /// Comes before a thread's first call.
     Thread {
@@ -33,7 +52,7 @@ pub enum Event<'a> {
     DriverThread {
         thread: ThreadId,
     },
-    /// A thread was joined. Before exit, only a run with a list of faults says so.
+    /// A thread was joined. Only a run with a list of faults says so.
     Joined {
         pthread: u64,
     },
@@ -43,18 +62,32 @@ pub enum Event<'a> {
     },
     /// The host callback that was queued with this [`Operand::Callback`] is about to run.
     Callback {
+        thread: ThreadId,
         token: u64,
+    },
+    CallbackReturned {
+        thread: ThreadId,
+    },
+    /// The process's alarm clock was set to go off this soon, or was stopped with 0.
+    Alarm {
+        millis: u32,
     },
     /// The shim kept this stale value from being handed out again.
     SetAside {
         kind: Kind,
         value: u64,
     },
-    /// The process is about to die of this signal. May come again with a stack.
+    /// One of [`CRASHES`] struck this thread. May come again with a stack.
     Signal {
         thread: ThreadId,
         number: i32,
+        /// The program has a handler, and may yet live.
+        handled: bool,
         stack: StackId,
+    },
+    /// The thread has left the handler of its last signal.
+    Survived {
+        thread: ThreadId,
     },
     /// The fault with this index struck the innermost call of this thread.
     Injected {
@@ -117,6 +150,18 @@ pub struct Origin {
     pub callback: bool,
 }
 
+impl Origin {
+    /// Whether cudart makes this call to put itself away.
+    pub fn is_housekeeping(self, call: Call) -> bool {
+        self.cudart && call.row().housekeeping
+    }
+
+    /// Whether the program decides when this call is made.
+    pub fn is_programs(self, call: Call) -> bool {
+        !self.callback && !self.is_housekeeping(call)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub struct Leave<'a> {
     pub thread: ThreadId,
@@ -133,6 +178,8 @@ pub struct Effects {
     pub context_born: bool,
     pub context_died: bool,
     pub broke_capture: bool,
+    /// The call was never made: a fault answered it.
+    pub injected: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
@@ -147,7 +194,7 @@ pub struct PythonLine {
 pub enum Phase {
     #[default]
     Running,
-    /// Python is finalizing, still inside `main`.
+    /// Python is running its exit handlers or finalizing, still inside `main`.
     Interpreter,
     /// `main` returned or `exit` was called.
     ThreadLocals,
@@ -189,11 +236,15 @@ pub enum Notice {
     Name,
     /// The program handles the signal with this number. Only a run with an empty list of faults says so.
     Catches,
+    /// Something went unseen, for the reason in the text. The rest can still be judged.
+    Gap,
+    /// Python's script has ended, and the interpreter waits for its other threads.
+    PythonJoins,
 }
 
 impl Notice {
-    pub const ALL: [Notice; 6] = {
+    pub const ALL: [Notice; 8] = {
         use Notice::*;
-        [CannotJudge, BlindSpot, KernelSkipped, Say, Name, Catches]
+        [CannotJudge, BlindSpot, KernelSkipped, Say, Name, Catches, Gap, PythonJoins]
     };
 }

@@ -1,5 +1,6 @@
 //! What the shim, the simulator and the checker agree on: the table of what calls mean, the events
-//! that describe them, and the log that carries those events between processes. No policy lives here.
+//! that describe them, and the log that carries those events between processes. It also reads what a
+//! thread waits for, and names every limit of time that can bear on a verdict.
 
 #![forbid(unsafe_code)]
 
@@ -20,22 +21,24 @@ mod driver_structs;
 mod event;
 pub mod fault;
 mod kind;
+pub mod limits;
 pub mod log;
 mod operand;
 mod reading;
 mod region;
 mod row;
 pub mod settings;
+pub mod tasks;
 
 pub use api::{Api, Logged, Status, Statuses};
 pub use call::Call;
 pub use code::Code;
 pub use event::{
-    Current, Effects, Enter, Event, Injection, Leave, Notice, Origin, Phase, PythonLine, StackId,
-    ThreadId,
+    CRASHES, Current, Effects, Enter, Event, Injection, Leave, Notice, Origin, Phase, PythonLine,
+    SANITIZER_ERROR, StackId, ThreadId,
 };
 pub use kind::{Kind, KindFact, Place, Reuse};
 pub use operand::{LEGACY_STREAM, Operand, PER_THREAD_STREAM, Source};
-pub use reading::{MAX_OPERANDS, Program, Reading, Words};
+pub use reading::{MAX_INPUTS, MAX_OPERANDS, Program, Reading, Words};
 pub use region::{Region, Span};
 pub use row::{Action, Arg, Fact, Failure, Row, Waits};

@@ -2,8 +2,10 @@
 
 use crate::{Action, Arg, Call, Kind, LEGACY_STREAM, Operand, PER_THREAD_STREAM, Region, Span};
 
-/// Readers of lists stop here, so that any call fits in one record of the log.
+/// How many operands fit in one record of the log. A call with more inputs takes several.
 pub const MAX_OPERANDS: usize = 8192;
+/// Readers of lists stop here, in case a count is garbage. A call that gets this far is not judged.
+pub const MAX_INPUTS: usize = 1 << 22;
 const CONTEXT_SYNC_MEMOPS: u64 = 0x80;
 
 /// A call's integer arguments: six from registers, then those from the stack, then zeros.
@@ -33,9 +35,7 @@ pub struct Reading<'a> {
 impl Reading<'_> {
     #[inline]
     pub fn push(&mut self, operand: Operand) {
-        if self.operands.len() < MAX_OPERANDS {
-            self.operands.push(operand);
-        }
+        self.operands.push(operand);
     }
 
     /// The `index`th word behind the pointer that is argument `arg`.

@@ -1,8 +1,5 @@
 //! Sets of bytes: a plain range, or rows and layers with gaps between them.
 
-/// Two regions that interleave for longer than this are taken to be disjoint.
-const MAX_STEPS: usize = 1 << 16;
-
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Span {
     pub start: u64,
@@ -23,6 +20,12 @@ impl Span {
     #[inline]
     pub fn covers(self, other: Span) -> bool {
         self.start <= other.start && other.end() <= self.end()
+    }
+
+    /// The least that covers both.
+    pub fn hull(self, other: Span) -> Span {
+        let start = self.start.min(other.start);
+        Span { start, len: self.end().max(other.end()) - start }
     }
 
     #[inline]
@@ -90,8 +93,10 @@ impl Region {
         if !self.bounds().overlaps(other.bounds()) {
             return false;
         }
+        // Rows of one pitch lie alike all the way, so the first few settle it.
+        let is_periodic = self.steps == other.steps && self.counts[1] == 1 && other.counts[1] == 1;
         let mut address = 0;
-        for _ in 0..MAX_STEPS {
+        for _ in 0..if is_periodic { 4 } else { u64::MAX } {
             let Some(own) = self.first_byte_from(address) else { break };
             match other.first_byte_from(own) {
                 Some(theirs) if theirs == own => return true,

@@ -1,7 +1,12 @@
 //! How the lab configures the shim: through the environment, which survives `fork` and `exec`.
 
+use std::ffi::OsString;
 use std::fmt;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
+
+use crate::tasks;
 
 /// The name of the abstract socket on which the lab takes event logs.
 pub const SOCKET_VAR: &str = "CUEXIT_SOCKET";
@@ -11,6 +16,16 @@ pub const DRIVER_VAR: &str = "CUEXIT_DRIVER";
 pub const SIM_VAR: &str = "CUEXIT_SIM";
 /// Faults with a space between them. Where it is set, even to nothing, every call is logged.
 pub const FAULTS_VAR: &str = "CUEXIT_FAULTS";
+/// Where it is set, the simulator hands out no address twice until it has run out of them.
+pub const FRESH_VAR: &str = "CUEXIT_FRESH_ADDRESSES";
+/// The start of the paths of this run's notes. A note is a symbolic link, whose target is its text,
+/// so leaving one takes no descriptor, no memory and no network.
+pub const NOTES_VAR: &str = "CUEXIT_NOTES";
+/// Ends the path of the note that says why a process could not report. Any other ends in the id of a
+/// process that crashed, and has the number of the signal.
+pub const LOST_NOTE: &str = "lost";
+/// Starts the path of a note, in a lab's folder, from a process that cannot tell which run it is in.
+pub const ANY_RUN: &str = "any-";
 /// Set in the tag of a stand-in's stub, which jumps to `cuexitEntry` with its version in `r10`.
 pub const STAND_IN_TAG: u32 = 1 << 17;
 /// The shim's export for the scenario player: `fn(notice: u32, text: *const u8, len: usize)`.
@@ -23,6 +38,29 @@ pub const STORE_PTX: &std::ffi::CStr = c".version 7.0\n.target sm_52\n.address_s
     .reg .u64 address; .reg .u32 word;\n\
     ld.param.u64 address, [target]; ld.param.u32 word, [value];\n\
     st.global.u32 [address], word; ret; }\n";
+
+/// One of the variables above. Where the program has cleared its environment, this is what it was
+/// started with, or what its nearest ancestor in the run was.
+pub fn var(name: &str) -> Option<OsString> {
+    let find = |environment: &[u8], name: &str| {
+        let mut entries = environment.split(|byte| *byte == 0);
+        let value = entries.find_map(|it| it.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
+        Some(OsString::from_vec(value.into()))
+    };
+    if std::env::var_os(SOCKET_VAR).is_some() {
+        return std::env::var_os(name);
+    }
+    tasks::lineage(std::process::id())
+        .filter_map(|pid| std::fs::read(format!("/proc/{pid}/environ")).ok())
+        .find(|environment| find(environment, SOCKET_VAR).is_some())
+        .map_or_else(|| std::env::var_os(name), |environment| find(&environment, name))
+}
+
+/// The private folder of the lab with this process id. A child can work it out with no environment.
+pub fn lab_folder(shim_folder: &Path, pid: u32) -> PathBuf {
+    const START_TIME: usize = 22;
+    shim_folder.join(format!("lab-{pid}-{}", tasks::stat_field(pid, START_TIME).unwrap_or(0)))
+}
 
 /// A compute capability or a CUDA version.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]

@@ -24,7 +24,7 @@ fn write(writer: &Writer<'_>, event: &Event<'_>) {
 fn tokens(reader: &mut Reader, memory: &Memory) -> Vec<u64> {
     let mut tokens = Vec::new();
     reader.drain(memory, |event| match event {
-        Event::Callback { token } => tokens.push(*token),
+        Event::Callback { token, .. } => tokens.push(*token),
         other => panic!("{other:?}"),
     });
     tokens
@@ -54,19 +54,24 @@ fn every_event_comes_back_as_written() {
     ];
     let (thread, call, context) = (u32::MAX, *Call::ALL.last().unwrap(), Current::Context(2));
     let origin = Origin { cudart: false, callback: true };
-    let effects = Effects { context_born: true, context_died: false, broke_capture: true };
+    let effects =
+        Effects { context_born: true, context_died: false, broke_capture: true, injected: true };
     let python = vec![PythonLine { file: "é.py".into(), function: "main".into(), line: 3 }];
     let events = [
         Event::Enter(Enter { thread, call, origin, stack: 1, context, operands }),
         Event::Leave(Leave { thread, status: Code::UNKNOWN, outputs: operands, effects }),
         Event::Cancelled { thread },
-        Event::Start { cuda_parent: Some(4) },
+        Event::Start { cuda_parent: Some(4), simulated: true },
+        Event::Survived { thread: 2 },
+        Event::CallbackReturned { thread: 3 },
+        Event::Alarm { millis: 9 },
+        Event::Inputs { thread: 1, operands: &[Operand::Signals] },
         Event::Thread { thread, number: 2, pthread: 6 },
         Event::DriverThread { thread },
         Event::Joined { pthread: 6 },
         Event::Phase { thread, phase: Phase::DriverGone },
         Event::SetAside { kind: Kind::Stream, value: 3 },
-        Event::Signal { thread, number: 11, stack: 1 },
+        Event::Signal { thread, number: 11, handled: true, stack: 1 },
         Event::ExitStatus(255),
         Event::Injected { thread, index: 63, injection: Injection::Signal(2) },
         Event::Object { span, bias: 1, path: "/lib/a.so".into() },
@@ -103,7 +108,7 @@ fn threads_are_read_in_the_order_in_which_they_saw_each_other() {
                 while let mut counter = counter.lock().unwrap()
                     && let Some(token) = counter.next()
                 {
-                    write(&writer, &Event::Callback { token });
+                    write(&writer, &Event::Callback { thread: 0, token });
                 }
             });
         }
@@ -117,7 +122,7 @@ fn threads_are_read_in_the_order_in_which_they_saw_each_other() {
 
 #[test]
 fn a_writer_refuses_the_handler_that_interrupts_it() {
-    let (memory, event) = (memory(), Event::Callback { token: 1 });
+    let (memory, event) = (memory(), Event::Callback { thread: 0, token: 1 });
     let (writer, mut refused) = (Writer::claim(&memory).unwrap(), false);
     while !refused {
         let interrupt = || {
@@ -133,7 +138,7 @@ fn a_writer_refuses_the_handler_that_interrupts_it() {
 #[test]
 fn a_changed_record_that_still_decodes_is_reported() {
     let (memory, mut reader) = (memory(), Reader::default());
-    write(&Writer::claim(&memory).unwrap(), &Event::Callback { token: 12345 });
+    write(&Writer::claim(&memory).unwrap(), &Event::Callback { thread: 0, token: 12345 });
     memory
         .iter()
         .find(|word| word.load(Ordering::Relaxed) == 12345)

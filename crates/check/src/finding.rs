@@ -9,9 +9,6 @@ use crate::world::resources::Resource;
 use crate::world::{FinishedCall, Site, World};
 use crate::{Rule, Severity, Stack};
 
-/// Distinct findings kept for each rule and severity. More only raise the last one's count.
-const MAX_DISTINCT: usize = 500;
-
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub rule: Rule,
@@ -21,6 +18,8 @@ pub struct Finding {
     /// Where it happened, then the places that explain it.
     pub places: Vec<Place>,
     pub count: u64,
+    /// A fault had been injected into its process by then.
+    pub follows_fault: bool,
     /// The name by which its resource was imported. The run adds where that was exported.
     pub(crate) import: Option<u64>,
 }
@@ -85,11 +84,15 @@ impl Draft<'_> {
 pub(crate) struct Findings {
     pub list: Vec<Finding>,
     by_site: FxHashMap<(Rule, Severity, Option<Call>, StackId), usize>,
-    /// How many there are of each sort, and the index of the last.
-    distinct: FxHashMap<(Rule, Severity), (usize, usize)>,
+    /// The first reason why a finding may have been missed.
+    pub gap: Option<String>,
 }
 
 impl Findings {
+    pub fn gap(&mut self, why: &str) {
+        self.gap.get_or_insert_with(|| why.into());
+    }
+
     pub fn add(
         &mut self,
         world: &World,
@@ -109,17 +112,12 @@ impl Findings {
         site: Site,
         word: impl FnOnce(&mut Draft<'_>),
     ) {
-        if world.is_injected() && !rule.holds_under_injection() {
-            return;
-        }
-        let key = (rule, severity, site.call, site.stack);
-        let (distinct, last) = self.distinct.entry((rule, severity)).or_default();
-        if let Some(index) = self.by_site.get(&key).or((*distinct >= MAX_DISTINCT).then_some(last))
-        {
+        let stack = if world.stacks.has(site.stack) { site.stack } else { 0 };
+        let key = (rule, severity, site.call, stack);
+        if let Some(index) = self.by_site.get(&key) {
             self.list[*index].count += 1;
             return;
         }
-        (*distinct, *last) = (*distinct + 1, self.list.len());
         self.by_site.insert(key, self.list.len());
 
         let mut finding = Finding {
@@ -129,6 +127,7 @@ impl Findings {
             phase: site.phase,
             places: Vec::new(),
             count: 1,
+            follows_fault: world.is_injected(),
             import: None,
         };
         let mut draft = Draft { world, finding: &mut finding };

@@ -16,7 +16,7 @@ mod trace;
 mod world;
 
 pub use finding::{Finding, Place};
-pub use process::{Judgement, Suspects};
+pub use process::{Judgement, Stage, Suspects};
 pub use rule::{Rule, Severity};
 pub use rules::{Ending, Options};
 pub use run::Run;

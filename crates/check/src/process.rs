@@ -1,8 +1,9 @@
 //! Feeds one process's events to its world and to the rules.
 
-use cuexit_calls::{Action, Event, Notice, Phase, ThreadId};
+use cuexit_calls::{Action, Event, MAX_INPUTS, Notice, Phase, ThreadId};
 
 use crate::finding::Findings;
+use crate::rules::cleanup::Cleanup;
 use crate::world::{FinishedCall, World};
 use crate::{Ending, Finding, Options, Place, Stacks, Trace, rules};
 
@@ -22,11 +23,22 @@ pub struct Judgement {
     pub trace: Trace,
 }
 
+/// How near to its end a process is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    Running,
+    /// A call has failed, which may have been clean-up.
+    AfterFailure,
+    /// Python's script has ended, but its other threads may have work to do.
+    PythonJoins,
+    Exiting,
+}
+
 /// Where to look for a stall.
 pub struct Suspects {
-    /// The thread that is exiting, or whose release failed.
-    pub thread: ThreadId,
-    pub exiting: bool,
+    /// The thread that is exiting, or whose call failed. None stands for the main one.
+    pub thread: Option<ThreadId>,
+    pub stage: Stage,
     /// A call or a callback is outstanding, so the process may be waiting for the GPU.
     pub awaits_gpu: bool,
     /// The call that it keeps making, and that keeps failing.
@@ -63,6 +75,10 @@ impl Process {
                         call.result()
                     ));
                 }
+                if call.inputs.len() >= MAX_INPUTS && call.succeeded() {
+                    self.findings
+                        .gap("a call had millions of operands, and the rest were not read");
+                }
                 self.judge(&call, parent);
                 return Some(call);
             }
@@ -82,6 +98,8 @@ impl Process {
             Notice::KernelSkipped => self.judgement.kernels_skipped = true,
             Notice::Say => self.judgement.trace.say(text, self.world.phase),
             Notice::Name => self.judgement.trace.name(text),
+            Notice::Gap => self.findings.gap(text),
+            Notice::PythonJoins => self.world.python_joins = true,
             Notice::Catches => {}
         }
     }
@@ -107,17 +125,28 @@ impl Process {
         self.judgement.cannot_judge.get_or_insert_with(|| why.into());
     }
 
-    pub fn suspects(&self) -> Option<Suspects> {
+    pub fn suspects(&self) -> Suspects {
         let world = &self.world;
-        let exiting = (world.phase > Phase::Running).then_some(world.exiting_thread);
-        let thread = exiting.or(world.failed_release.map(|failure| failure.site.thread))?;
+        let (stage, thread) = match world.failed_release.or(world.last_failure) {
+            _ if world.phase > Phase::Running => (Stage::Exiting, Some(world.exiting_thread)),
+            _ if world.python_joins => (Stage::PythonJoins, None),
+            Some(failure) => (Stage::AfterFailure, Some(failure.site.thread)),
+            None => (Stage::Running, None),
+        };
         let endless = world.last_failure.filter(|_| world.failures_in_a_row >= ENDLESS_RETRIES);
-        Some(Suspects {
+        Suspects {
             thread,
-            exiting: exiting.is_some(),
+            stage,
             retrying: endless.map(|failure| failure.site.name()),
-            awaits_gpu: world.has_open_call() || world.order.has_queued_callback(),
-        })
+            awaits_gpu: world.has_open_call() || world.order.may_call_back(),
+        }
+    }
+
+    pub fn is_in_teardown(&self, options: Options) -> bool {
+        let world = &self.world;
+        world.phase > Phase::Running
+            || world.python_joins
+            || Cleanup { world, options }.last_failure().is_some()
     }
 
     pub fn finish(
@@ -127,6 +156,10 @@ impl Process {
         parent: Option<&Process>,
         mut observe: impl FnMut(&FinishedCall, &Stacks),
     ) -> Judgement {
+        // For a crash that came before the driver's shutdown.
+        if self.world.phase >= Phase::ThreadLocals {
+            self.world.note_late_calls();
+        }
         let open = self.world.take_open_calls();
         for call in &open {
             self.judge(call, parent);
@@ -138,7 +171,8 @@ impl Process {
         let place = |&(index, site)| {
             (usize::from(index), self.world.place("the fault was injected here", site))
         };
-        let injections = self.world.injections.iter().map(place).collect();
-        Judgement { findings: self.findings.list, injections, ..self.judgement }
+        let injections = self.world.injections.sites.iter().map(place).collect();
+        let cannot_judge = self.judgement.cannot_judge.take().or(self.findings.gap);
+        Judgement { findings: self.findings.list, injections, cannot_judge, ..self.judgement }
     }
 }

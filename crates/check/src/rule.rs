@@ -62,6 +62,8 @@ rules! {
         "never throw or abort in clean-up, and build an object before anything that borrows from it"
     HangInTeardown "hang-in-teardown" Error
         "release locks and signal threads whether or not clean-up fails"
+    HiddenCrash "hidden-crash" Error
+        "fix the crash, and pass a child's or a handler's failure on in the exit status"
     LostDeviceError "lost-device-error" Warning
         "synchronize before reporting success, and pass the fault on"
     ContextCreatedInTeardown "context-created-in-teardown" Warning
@@ -71,12 +73,6 @@ rules! {
 }
 
 impl Rule {
-    /// An injected fault makes the other rules inevitable, so they say nothing about the program.
-    pub fn holds_under_injection(self) -> bool {
-        matches!(self, Rule::CrashInTeardown | Rule::HangInTeardown | Rule::ThreadActiveAtExit)
-            || self.severity() != Severity::Error
-    }
-
     pub fn id(self) -> &'static str {
         Rule::IDS[self as usize]
     }

@@ -4,7 +4,7 @@ use cuexit_calls::{Event, ThreadId};
 use rustc_hash::FxHashMap;
 
 use crate::process::Process;
-use crate::{Ending, FinishedCall, Judgement, Options, Place, Stacks, Suspects};
+use crate::{Ending, FinishedCall, Judgement, Options, Place, Rule, Stacks, Suspects};
 
 /// Later exports are not remembered, which costs a finding one of its places.
 const MAX_EXPORTS: usize = 1 << 16;
@@ -91,23 +91,31 @@ impl Run {
         }
     }
 
-    /// None unless the process is in teardown.
-    pub fn suspects(&self, number: usize) -> Option<Suspects> {
-        let (_, State::Running(process)) = self.processes.get(number)? else { return None };
-        process.suspects()
+    fn running(&self, number: usize) -> Option<&Process> {
+        if let (_, State::Running(process)) = self.processes.get(number)? {
+            Some(process)
+        } else {
+            None
+        }
     }
 
-    /// The threads that the driver has started in any running process.
-    pub fn driver_threads(&self) -> Vec<ThreadId> {
-        let of_process = |(_, state): &(u32, State)| match state {
-            State::Running(process) => process.world.driver_threads.clone(),
-            State::Ended(_) => Vec::new(),
-        };
-        self.processes.iter().flat_map(of_process).collect()
+    pub fn suspects(&self, number: usize) -> Option<Suspects> {
+        self.running(number).map(Process::suspects)
+    }
+
+    /// Whether a stall would be a hang in teardown. This may read symbols, so it is asked last.
+    pub fn is_in_teardown(&self, number: usize) -> bool {
+        self.running(number).is_some_and(|process| process.is_in_teardown(self.options))
+    }
+
+    /// The threads of a process that belong to the driver, and are not running the program's code.
+    pub fn driver_threads(&self, number: usize) -> Vec<ThreadId> {
+        let Some(Process { world, .. }) = self.running(number) else { return Vec::new() };
+        world.driver_threads.iter().copied().filter(|it| !world.in_callbacks.contains(it)).collect()
     }
 
     /// The id and the judgement of each process, in the order of their numbers.
-    pub fn into_judgements(self) -> Vec<(u32, Judgement)> {
+    pub fn into_judgements(self, program_failed: bool) -> Vec<(u32, Judgement)> {
         let judge = |(pid, state)| {
             let mut judgement = match state {
                 State::Ended(judgement) => *judgement,
@@ -115,6 +123,7 @@ impl Run {
                     process.finish(&Ending::Unknown, self.options, None, |_, _| {})
                 }
             };
+            judgement.findings.retain(|it| !(program_failed && it.rule == Rule::HiddenCrash));
             // Only now, since one process's log may be read before another's.
             for finding in &mut judgement.findings {
                 finding

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use cuexit_calls::{PythonLine, Span, StackId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Later stacks are dropped, which costs findings their locations and nothing else.
-const MAX_STACKS: usize = 50_000;
+/// Later stacks are dropped. A finding then has no location, and a sweep is not judged.
+const MAX_STACKS: usize = 200_000;
 
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct Frame {
@@ -37,7 +37,7 @@ impl Stacks {
     }
 
     pub fn add(&mut self, id: StackId, addresses: &[u64], python: &[PythonLine]) {
-        if self.by_id.len() >= MAX_STACKS {
+        if self.is_full() {
             return;
         }
         let frame = |address: &u64| {
@@ -54,6 +54,14 @@ impl Stacks {
         };
         let python = python.iter().filter_map(shared).collect();
         self.by_id.insert(id, Arc::new(Stack { frames, python }));
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.by_id.len() >= MAX_STACKS
+    }
+
+    pub fn has(&self, id: StackId) -> bool {
+        self.by_id.contains_key(&id)
     }
 
     pub fn get(&self, id: StackId) -> Arc<Stack> {

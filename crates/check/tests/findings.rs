@@ -38,7 +38,7 @@ impl Story {
 
     fn start(&mut self, pid: u32, cuda_parent: Option<u32>) {
         (self.process, self.thread) = (self.run.add_process(pid), pid);
-        self.feed(&Event::Start { cuda_parent });
+        self.feed(&Event::Start { cuda_parent, simulated: false });
         self.go_to_new_thread(pid);
     }
 
@@ -87,7 +87,11 @@ impl Story {
     }
 
     fn findings(self) -> Vec<Finding> {
-        self.run.into_judgements().into_iter().flat_map(|(_, judged)| judged.findings).collect()
+        self.run
+            .into_judgements(false)
+            .into_iter()
+            .flat_map(|(_, judged)| judged.findings)
+            .collect()
     }
 
     #[track_caller]
@@ -186,6 +190,20 @@ fn a_pointer_to_freed_memory_counts_for_as_much_as_its_source() {
 }
 
 #[test]
+fn the_end_of_a_range_is_no_use_of_the_allocation_that_follows() {
+    const NEXT: u64 = MEMORY + 4096;
+    for (begin, expected) in [(MEMORY, &[][..]), (NEXT, &["error use-after-release"])] {
+        let mut story = Story::new();
+        story.allocate();
+        story.make(Call::cuMemAlloc_v2, &[Bytes(4096)], &[New(Kind::Memory, NEXT)]);
+        story.call(Call::cuMemFree_v2, &[Handle(Kind::Memory, NEXT)]);
+        let [begin, end] = [begin, NEXT].map(|address| Pointer(Source::Argument, address));
+        story.call(Call::cuLaunchKernel, &[Handle(Kind::Function, 0xf0), begin, end, A]);
+        story.finds(expected);
+    }
+}
+
+#[test]
 fn a_word_in_a_small_struct_is_doubted_only_if_it_could_be_a_count() {
     const LOW: u64 = 0x3_0200_0000;
     const HIGH: u64 = 0x7000_2000_0000;
@@ -207,7 +225,8 @@ fn a_word_in_a_small_struct_is_doubted_only_if_it_could_be_a_count() {
 
 #[test]
 fn a_lent_handle_is_no_leak() {
-    let mut story = Story { run: Run::new(Options { leaks: true }), ..Story::new() };
+    let mut story =
+        Story { run: Run::new(Options { leaks: true, ..Options::default() }), ..Story::new() };
     story.start(100, None);
     story.make(Call::cuGraphChildGraphNodeGetGraph, &[], &[Lent(Kind::Graph, 0x10)]);
     story.make(Call::cuGraphCreate, &[], &[New(Kind::Graph, 0x20)]);

@@ -33,6 +33,7 @@ impl Conform<'_> {
             .chain(seed.map(|it| it.to_string().into()));
         let mode = Mode::Isolated { input: steps.into() };
         let job = Job {
+            reuses_addresses: true,
             command: command.collect(),
             mode,
             timeout: Some(TIMEOUT),

@@ -114,8 +114,7 @@ pub fn diagnose(
         for finding in &process.judgement.findings {
             let mut locations: Vec<_> =
                 finding.places.iter().map(|it| Location::of(it, symbolizer)).collect();
-            for (_, place) in
-                process.judgement.injections.iter().filter(|_| finding.rule.holds_under_injection())
+            for (_, place) in process.judgement.injections.iter().filter(|_| finding.follows_fault)
             {
                 match locations
                     .iter_mut()

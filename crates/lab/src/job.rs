@@ -5,11 +5,13 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use cuexit_calls::Event;
 use cuexit_calls::fault::Fault;
 use cuexit_calls::settings::SimSettings;
-use cuexit_check::{Finding, FinishedCall, Judgement, Options, Place, Severity, Stacks};
+use cuexit_calls::{Event, Phase};
+use cuexit_check::{Finding, FinishedCall, Judgement, Options, Place, Rule, Severity, Stacks};
 use nix::sys::signal::Signal;
+
+use crate::Input;
 
 #[derive(Clone)]
 pub struct Job {
@@ -24,6 +26,8 @@ pub struct Job {
     pub timeout: Option<Duration>,
     pub core_dumps: bool,
     pub sim: SimSettings,
+    /// Whether the simulator hands a freed address out again, as a driver does.
+    pub reuses_addresses: bool,
     pub options: Options,
 }
 
@@ -35,7 +39,8 @@ impl Job {
             command,
             env,
             directory,
-            mode: Mode::Isolated { input: Vec::new() },
+            mode: Mode::Isolated { input: Input::default() },
+            reuses_addresses: false,
             faults,
             timeout,
             core_dumps,
@@ -53,7 +58,7 @@ impl Job {
 #[derive(Clone)]
 pub enum Mode {
     /// In its own process group, with this input and its output captured. Nothing of it survives.
-    Isolated { input: Vec<u8> },
+    Isolated { input: Input },
     /// With cuexit's descriptors, terminal and signals. Only one such job may run at a time.
     Attached,
 }
@@ -66,6 +71,8 @@ pub trait Observer {
     fn call(&mut self, _process: usize, _call: &FinishedCall, _stacks: &Stacks) {}
     /// The program has ended, and the lab goes on waiting for these children that use CUDA.
     fn waiting_for(&mut self, _pids: &[u32]) {}
+    /// A process in teardown has been blocked on this for long, but something could still wake it.
+    fn may_be_stuck(&mut self, _pid: u32, _blocked_on: &str) {}
 }
 
 impl Observer for () {}
@@ -93,11 +100,6 @@ impl Outcome {
     /// What a process that keeps making this failing call is blocked on.
     pub(crate) fn retrying(call: &str) -> String {
         format!("{ENDLESS_RETRY}{call}")
-    }
-
-    /// Only a deadline ends such a hang.
-    pub fn is_endless_retry(&self) -> bool {
-        matches!(self, Outcome::Hung { blocked_on } if blocked_on.starts_with(ENDLESS_RETRY))
     }
 
     pub fn signal_name(number: i32) -> String {
@@ -128,6 +130,10 @@ pub struct Run {
     pub elapsed: Duration,
     /// Children of an attached job that outlived it, and had made no CUDA call.
     pub left_running: usize,
+    /// The processes that were still at work when the run was over.
+    pub cut_short: usize,
+    /// Why a process was not judged at all.
+    pub lost: Option<String>,
     /// The faults that met no call.
     pub never_fired: Vec<Fault>,
 }
@@ -139,6 +145,9 @@ pub struct ProcessReport {
 }
 
 impl Run {
+    pub(crate) const LEFT_AT_WORK: &str =
+        "the program ended while children of its own were still at work; have it wait for them";
+
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.processes.iter().flat_map(|process| &process.judgement.findings)
     }
@@ -150,9 +159,23 @@ impl Run {
     /// Why part of the run was not judged.
     pub fn cannot_judge(&self) -> Option<String> {
         let gap = self.processes.iter().find_map(|process| process.judgement.cannot_judge.clone());
-        gap.or_else(|| {
+        gap.or(self.lost.clone()).or_else(|| {
             Some(format!("the fault {} never fired: no call matched it", self.never_fired.first()?))
         })
+    }
+
+    /// For a hang that only a deadline would end, if the program had cuexit's own signals.
+    pub fn timeout_to_replay(&self) -> Option<Duration> {
+        let Outcome::Hung { blocked_on } = &self.outcome else { return None };
+        let is_before_exit =
+            |it: &Finding| it.rule == Rule::HangInTeardown && it.phase == Phase::Running;
+        match blocked_on.starts_with(ENDLESS_RETRY) {
+            true => Some(self.elapsed),
+            false => self
+                .findings()
+                .any(is_before_exit)
+                .then(|| Duration::from_secs(2 + 3 * self.elapsed.as_secs())),
+        }
     }
 
     pub fn injections(&self) -> impl Iterator<Item = &(usize, Place)> {

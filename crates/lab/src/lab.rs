@@ -3,23 +3,28 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use cuexit_calls::apis;
-use cuexit_calls::settings::{DRIVER_VAR, FAULTS_VAR, SIM_VAR, SOCKET_VAR};
-use nix::sys::memfd::{MFdFlags, memfd_create};
+use cuexit_calls::settings::{
+    self, DRIVER_VAR, FAULTS_VAR, FRESH_VAR, NOTES_VAR, SIM_VAR, SOCKET_VAR,
+};
+use cuexit_check::Options;
 
+use crate::keeper::Keeper;
 use crate::logs::Logs;
 use crate::output::Output;
 use crate::spawn::{Child, Setup};
 use crate::supervise::Watch;
-use crate::{Backend, Error, Job, Mode, Observer, Payload, Run, files, signals, spawn};
+use crate::{
+    Backend, Error, Job, Mode, Observer, Outcome, Payload, Run, destructors, files, signals, spawn,
+};
 
 pub struct Lab {
     pub backend: Backend,
     folder: PathBuf,
+    keeper: Keeper,
 }
 
 impl Lab {
@@ -30,7 +35,14 @@ impl Lab {
     pub fn open(backend: Backend, payload: &Payload) -> Result<Lab, Error> {
         signals::listen()?;
         nix::sys::prctl::set_child_subreaper(true)?;
-        Ok(Lab { backend, folder: files::install(payload)? })
+        let folder = files::install(payload)?;
+        let keeper = Keeper::start(settings::lab_folder(&folder, std::process::id()))?;
+        Ok(Lab { backend, folder, keeper })
+    }
+
+    /// A new folder, which is removed even if cuexit is killed.
+    pub fn scratch(&self) -> Result<tempfile::TempDir, Error> {
+        Ok(tempfile::tempdir_in(&self.keeper.folder)?)
     }
 
     /// The private folder that holds the payload. Builds that link to the shim are kept there too.
@@ -40,11 +52,12 @@ impl Lab {
 
     /// Kills what isolated jobs left behind outside their process groups. No job may be running.
     pub fn kill_orphans(&self) {
-        spawn::kill_all_children();
+        spawn::kill_all_children(&self.keeper);
     }
 
     pub fn run(&self, job: &Job, observer: &mut dyn Observer) -> Result<Run, Error> {
-        let (start, logs) = (Instant::now(), Logs::listen(job.options)?);
+        let options = Options { has_destructor: Some(destructors::has_destructor), ..job.options };
+        let (start, logs) = (Instant::now(), Logs::listen(options, &self.keeper.folder)?);
         let mut setup = Setup {
             own_group: true,
             dies_with_parent: false,
@@ -52,15 +65,13 @@ impl Lab {
             directory: job.directory.clone(),
             redirect: None,
         };
-        let mut output = Output::default();
+        let (mut output, mut feed) = (Output::default(), None);
         match &job.mode {
             Mode::Isolated { input } => {
-                let mut file = File::from(memfd_create(c"input", MFdFlags::MFD_CLOEXEC)?);
-                file.write_all(input)?;
-                file.rewind()?;
-                let pipe;
+                let (stdin, pipe);
+                (stdin, feed) = input.open()?;
                 (output, pipe) = Output::capture()?;
-                (setup.dies_with_parent, setup.redirect) = (true, Some((file.into(), pipe)));
+                (setup.dies_with_parent, setup.redirect) = (true, Some((stdin, pipe)));
             }
             // Sharing the group gives the program the terminal, Ctrl-C and Ctrl-Z as usual. With no
             // terminal, a group of its own keeps a signal to cuexit's from reaching it twice.
@@ -68,17 +79,38 @@ impl Lab {
         }
         let child = Child::spawn(&job.command, self.environment(job, &logs), setup)?;
         let drains = job.faults.is_some() && self.backend != Backend::Sim;
-        let mut watch = Watch { job, child, logs, output, observer, start, drains, verdict: None };
+        let is_attached = matches!(job.mode, Mode::Attached);
+        let (keeper, group) = (&self.keeper, child.pid);
+        let (verdict, cut_short, has_mentioned_wait) = Default::default();
+        let mut watch = Watch {
+            job,
+            child,
+            logs,
+            output,
+            feed,
+            keeper,
+            observer,
+            start,
+            drains,
+            verdict,
+            cut_short,
+            has_mentioned_wait,
+        };
+        let _kept = (!is_attached).then(|| keeper.keep(group));
         let outcome = watch.until_done()?;
-        let left_running = watch.left_running();
-        let (processes, output) = (watch.logs.into_reports(), watch.output.into_text());
+        let (left_running, cut_short) = (watch.left_running().len(), watch.cut_short);
+        let unfinished = (is_attached && cut_short > 0).then(|| Run::LEFT_AT_WORK.into());
+        let lost = watch.logs.notes.lost().or(unfinished);
+        let processes = watch.logs.into_reports(outcome != Outcome::Exited(0), watch.observer);
         let mut run = Run {
             command: job.command.clone(),
             outcome,
             processes,
-            output,
+            output: watch.output.into_text(),
             elapsed: start.elapsed(),
             left_running,
+            cut_short,
+            lost,
             never_fired: Vec::new(),
         };
         let faults = job.faults.iter().flatten().enumerate();
@@ -119,6 +151,11 @@ impl Lab {
             ),
             None => env.remove(&OsString::from(FAULTS_VAR)),
         };
+        match job.reuses_addresses {
+            true => env.remove(&OsString::from(FRESH_VAR)),
+            false => env.insert(FRESH_VAR.into(), "1".into()),
+        };
+        env.insert(NOTES_VAR.into(), logs.notes.start.clone().into());
         env.insert(SIM_VAR.into(), job.sim.to_string().into());
         env.insert(SOCKET_VAR.into(), logs.socket_name.clone().into());
         env

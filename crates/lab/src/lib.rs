@@ -2,13 +2,17 @@
 //! Nothing here prints.
 
 mod backend;
+mod destructors;
 mod diagnosis;
 mod error;
 mod files;
+mod input;
 mod job;
+mod keeper;
 mod lab;
 mod log_memory;
 mod logs;
+mod notes;
 mod output;
 mod parallel;
 mod procfs;
@@ -24,6 +28,7 @@ pub use backend::{Backend, BackendChoice};
 pub use diagnosis::{Cause, Diagnosis, Location, diagnose};
 pub use error::Error;
 pub use files::{Payload, content_hash, find_program, install, publish, write_atomically};
+pub use input::Input;
 pub use job::{Job, Mode, Observer, Outcome, ProcessReport, Run};
 pub use lab::Lab;
 pub use parallel::{Partition, in_parallel};

@@ -20,13 +20,15 @@ impl LogMemory {
         let mut data = [IoSliceMut::new(&mut id)];
         let flags = MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_CMSG_CLOEXEC;
         let message = recvmsg::<()>(socket.as_raw_fd(), &mut data, Some(&mut control), flags)?;
-        let file = message.cmsgs()?.find_map(|control| match control {
-            ControlMessageOwned::ScmRights(fds) => {
-                // SAFETY: a descriptor that was just received is owned here.
-                fds.first().map(|fd| unsafe { File::from_raw_fd(*fd) })
-            }
-            _ => None,
-        });
+        // The kernel drops a descriptor that there is no room for.
+        let file =
+            message.cmsgs().map_err(|_| nix::Error::EMFILE)?.find_map(|control| match control {
+                ControlMessageOwned::ScmRights(fds) => {
+                    // SAFETY: a descriptor that was just received is owned here.
+                    fds.first().map(|fd| unsafe { File::from_raw_fd(*fd) })
+                }
+                _ => None,
+            });
         let start = match (file, message.bytes) {
             (Some(file), _) => map_file(&file),
             (None, 4) => attach_segment(i32::from_ne_bytes(id)),

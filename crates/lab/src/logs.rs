@@ -1,5 +1,6 @@
 //! The reading end of a run's event logs, one for each process, and the checker that they all feed.
 
+use std::collections::VecDeque;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::linux::net::SocketAddrExt;
@@ -7,24 +8,32 @@ use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
-use cuexit_calls::log;
+use cuexit_calls::{Event, log, tasks};
 use cuexit_check::{Ending, Options};
 use nix::sys::socket::sockopt::PeerCredentials;
 use nix::sys::socket::{MsgFlags, getsockopt, send};
 use nix::unistd::geteuid;
+use std::path::Path;
 
 use crate::log_memory::LogMemory;
+use crate::notes::Notes;
+use crate::procfs;
 use crate::stall::StallWatch;
 use crate::{Observer, ProcessReport};
 
 const LONGEST_DRAIN: Duration = Duration::from_secs(30);
+/// Each takes a descriptor. Later connections wait in the socket's queue.
+const MAX_ARRIVING: usize = 4;
+/// How many ended processes are kept unjudged, for their parents to say how they died.
+const MAX_ENDED: usize = 32;
 
 pub struct Log {
     pub pid: u32,
     /// Its process's, in the checker.
     pub number: usize,
     pub stall: StallWatch,
-    pub last_event: Instant,
+    /// When its alarm clock goes off.
+    pub alarm: Option<Instant>,
     /// Set when the lab kills the process for this reason.
     pub verdict: Option<Ending>,
     memory: LogMemory,
@@ -38,11 +47,14 @@ pub struct Logs {
     arriving: Vec<UnixStream>,
     /// Oldest first, so a parent comes before its children.
     pub open: Vec<Log>,
+    /// The number and id of each process that has ended, with no status known yet.
+    ended: VecDeque<(usize, u32)>,
+    pub notes: Notes,
     pub checker: cuexit_check::Run,
 }
 
 impl Logs {
-    pub fn listen(options: Options) -> io::Result<Logs> {
+    pub fn listen(options: Options, folder: &Path) -> io::Result<Logs> {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         // Containers may share the names and the pid, so the time is in it too.
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
@@ -55,7 +67,9 @@ impl Logs {
         listener.set_nonblocking(true)?;
         Ok(Logs {
             listener,
+            notes: Notes::new(folder, &socket_name),
             socket_name,
+            ended: VecDeque::new(),
             arriving: Vec::new(),
             open: Vec::new(),
             checker: cuexit_check::Run::new(options),
@@ -67,11 +81,31 @@ impl Logs {
     }
 
     pub fn accept(&mut self, observer: &mut dyn Observer) -> io::Result<()> {
-        self.arriving.extend(self.listener.incoming().map_while(Result::ok));
+        loop {
+            self.receive(observer)?;
+            if self.arriving.len() == MAX_ARRIVING {
+                return Ok(());
+            }
+            match self.listener.accept() {
+                Ok((socket, _)) => self.arriving.push(socket),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(()),
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Whether a process is connecting, or has a log open.
+    pub fn is_active(&self) -> bool {
+        !self.open.is_empty() || !self.arriving.is_empty()
+    }
+
+    fn receive(&mut self, observer: &mut dyn Observer) -> io::Result<()> {
         for socket in std::mem::take(&mut self.arriving) {
             let peer = getsockopt(&socket, PeerCredentials)?;
-            // Anyone on the machine can connect. Root's children may have dropped their privileges.
-            if peer.uid() != geteuid().as_raw() && !geteuid().is_root() && peer.uid() != 0 {
+            // Anyone on the machine can connect, and a child may have changed its user.
+            let is_child = || tasks::lineage(peer.pid() as u32).any(|it| it == std::process::id());
+            if ![geteuid().as_raw(), 0].contains(&peer.uid()) && !geteuid().is_root() && !is_child()
+            {
                 continue;
             }
             match LogMemory::receive(&socket) {
@@ -85,8 +119,8 @@ impl Logs {
                         MsgFlags::MSG_NOSIGNAL | MsgFlags::MSG_DONTWAIT,
                     );
                 }
-                Err(nix::Error::ENOMEM) => return Err(io::ErrorKind::OutOfMemory.into()),
-                _ => {}
+                Ok(None) | Err(nix::Error::ECONNRESET) => {}
+                Err(error) => return Err(error.into()),
             }
         }
         Ok(())
@@ -96,13 +130,13 @@ impl Logs {
         if let Some(position) = self.open.iter().position(|log| log.pid == pid) {
             self.finish(position, Ending::Replaced, observer);
         }
-        let (number, (stall, verdict, reader)) =
+        let (number, (alarm, verdict, reader)) =
             (self.checker.add_process(pid), Default::default());
         self.open.push(Log {
             pid,
             number,
-            stall,
-            last_event: Instant::now(),
+            stall: StallWatch::new(),
+            alarm,
             verdict,
             memory,
             reader,
@@ -115,7 +149,7 @@ impl Logs {
         let mut any = false;
         for log in &mut self.open {
             if log.read(&mut self.checker, observer) {
-                (log.last_event, log.stall, any) = (Instant::now(), StallWatch::default(), true);
+                (log.stall, any) = (StallWatch::new(), true);
             }
         }
         any
@@ -127,9 +161,33 @@ impl Logs {
         self.read(observer);
         let mut log = self.open.remove(position);
         while log.read(&mut self.checker, observer) {}
-        let ending = log.verdict.unwrap_or(ending);
-        self.checker
-            .end(log.number, &ending, |call, stacks| observer.call(log.number, call, stacks));
+        let signalled = || procfs::death_signal(log.pid).map(Ending::Signalled);
+        match log
+            .verdict
+            .take()
+            .or(Some(ending).filter(|it| *it != Ending::Unknown))
+            .or_else(signalled)
+        {
+            Some(ending) => self.end(log.number, &ending, observer),
+            None => self.ended.push_back((log.number, log.pid)),
+        }
+        self.judge_ended(MAX_ENDED, observer);
+    }
+
+    fn judge_ended(&mut self, keep: usize, observer: &mut dyn Observer) {
+        while self.ended.len() > keep
+            && let Some((number, pid)) = self.ended.pop_front()
+        {
+            self.end(
+                number,
+                &self.notes.crash_of(pid).map_or(Ending::Unknown, Ending::Signalled),
+                observer,
+            );
+        }
+    }
+
+    fn end(&mut self, number: usize, ending: &Ending, observer: &mut dyn Observer) {
+        self.checker.end(number, ending, |call, stacks| observer.call(number, call, stacks));
     }
 
     /// Has each live process finish its GPU work and start no more, so that it is safe to kill.
@@ -139,10 +197,7 @@ impl Logs {
         }
         let start = Instant::now();
         self.open.iter().for_each(|log| drain(log).request());
-        while self
-            .open
-            .iter()
-            .any(|log| !drain(log).is_finished() && crate::procfs::is_alive(log.pid))
+        while self.open.iter().any(|log| !drain(log).is_finished() && procfs::is_alive(log.pid))
             && start.elapsed() < LONGEST_DRAIN
         {
             self.read(observer);
@@ -150,8 +205,13 @@ impl Logs {
         }
     }
 
-    pub fn into_reports(self) -> Vec<ProcessReport> {
-        let judgements = self.checker.into_judgements().into_iter();
+    pub fn into_reports(
+        mut self,
+        program_failed: bool,
+        observer: &mut dyn Observer,
+    ) -> Vec<ProcessReport> {
+        self.judge_ended(0, observer);
+        let judgements = self.checker.into_judgements(program_failed).into_iter();
         judgements.map(|(pid, judgement)| ProcessReport { pid, judgement }).collect()
     }
 }
@@ -159,6 +219,9 @@ impl Logs {
 impl Log {
     fn read(&mut self, checker: &mut cuexit_check::Run, observer: &mut dyn Observer) -> bool {
         let any = self.reader.drain(&self.memory, |event| {
+            if let Event::Alarm { millis } = *event {
+                self.alarm = Some(Instant::now() + Duration::from_millis(millis.into()));
+            }
             observer.event(self.number, event);
             checker
                 .feed(self.number, event, |call, stacks| observer.call(self.number, call, stacks));

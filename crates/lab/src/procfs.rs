@@ -1,65 +1,40 @@
-//! What `/proc` says about processes and threads. Any of them may vanish between two reads.
+//! What `/proc` says about processes. Any of them may vanish between two reads.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
+use cuexit_calls::tasks::{self, Task};
 use nix::unistd::Pid;
 
-pub struct Task {
-    pub id: u32,
-    pub state: char,
-    /// In hundredths of a second.
-    pub cpu_ticks: u64,
-}
-
-fn thread_ids(pid: u32) -> impl Iterator<Item = u32> {
-    let entries = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten();
-    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
-}
-
-fn read(pid: u32, thread: u32, file: &str) -> Option<String> {
-    Some(
-        String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/task/{thread}/{file}")).ok()?)
-            .into_owned(),
-    )
-}
-
-fn task(pid: u32, id: u32) -> Option<Task> {
-    let stat = read(pid, id, "stat")?;
-    let (_, rest) = stat.rsplit_once(") ")?;
-    let cpu_ticks =
-        rest.split(' ').skip(11).take(2).filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
-    let state = rest.chars().next().filter(|state| !"ZX".contains(*state))?;
-    Some(Task { id, state, cpu_ticks })
-}
-
-/// The threads that have not ended.
-pub fn tasks(pid: u32) -> impl Iterator<Item = Task> {
-    thread_ids(pid).filter_map(move |id| task(pid, id))
-}
-
+/// One that cannot be looked at, for want of a descriptor, counts as alive.
 pub fn is_alive(pid: u32) -> bool {
-    tasks(pid).next().is_some()
+    let is_gone =
+        |error: std::io::Error| matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ESRCH));
+    let has_ended = |thread| match fs::read(format!("/proc/{pid}/task/{thread}/stat")) {
+        Ok(_) => Task::of(pid, thread).is_none(),
+        Err(error) => is_gone(error),
+    };
+    // A thread that calls `exec` takes the first one's id, so that one is looked at last.
+    match tasks::thread_ids(pid).map(Vec::from_iter) {
+        Ok(threads) => !threads.into_iter().chain([pid]).all(has_ended),
+        Err(error) => !is_gone(error),
+    }
 }
 
-/// How often the thread has gone to sleep.
-pub fn sleeps(pid: u32, thread: u32) -> u64 {
-    let status = read(pid, thread, "status").unwrap_or_default();
-    status
-        .lines()
-        .find_map(|line| line.strip_prefix("voluntary_ctxt_switches:")?.trim().parse().ok())
-        .unwrap_or(0)
+/// The signal that ended a process which has yet to be reaped.
+pub fn death_signal(pid: u32) -> Option<i32> {
+    const EXIT_CODE: usize = 52;
+    let status = tasks::stat_field(pid, EXIT_CODE)? as i32;
+    libc::WIFSIGNALED(status).then(|| libc::WTERMSIG(status))
 }
 
-/// The number and arguments of the system call that the thread is in.
-pub fn system_call(pid: u32, thread: u32) -> Option<(i64, Vec<u64>)> {
-    let line = read(pid, thread, "syscall")?;
-    let (number, arguments) = line.split_once(' ')?;
-    let arguments = arguments
-        .split(' ')
-        .take(6)
-        .map(|it| u64::from_str_radix(it.trim().strip_prefix("0x")?, 16).ok());
-    Some((number.parse().ok()?, arguments.collect::<Option<Vec<_>>>().filter(|it| it.len() == 6)?))
+pub fn has_posix_timer(pid: u32) -> bool {
+    fs::read(format!("/proc/{pid}/timers")).is_ok_and(|timers| !timers.is_empty())
+}
+
+pub fn everyone() -> impl Iterator<Item = u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten();
+    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }
 
 /// The name of an open file, and the process that holds a lock on it.
@@ -79,8 +54,11 @@ pub fn locked_file(pid: u32, fd: u64) -> Option<(String, Option<u32>)> {
 
 pub fn children(parent: Pid) -> Vec<Pid> {
     let pid = parent.as_raw() as u32;
-    let lists: Vec<_> =
-        thread_ids(pid).filter_map(|thread| read(pid, thread, "children")).collect();
+    let lists: Vec<_> = tasks::thread_ids(pid)
+        .into_iter()
+        .flatten()
+        .filter_map(|thread| tasks::read(pid, thread, "children"))
+        .collect();
     if !lists.is_empty() {
         return lists
             .iter()
@@ -90,13 +68,10 @@ pub fn children(parent: Pid) -> Vec<Pid> {
             .collect();
     }
     // Some kernels are built without those lists.
-    let everyone = fs::read_dir("/proc")
-        .into_iter()
-        .flatten()
-        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    let parent_of =
-        |id: u32| read(id, id, "stat")?.rsplit_once(") ")?.1.split(' ').nth(1)?.parse::<u32>().ok();
-    everyone.filter(|id| parent_of(*id) == Some(pid)).map(|id| Pid::from_raw(id as i32)).collect()
+    everyone()
+        .filter(|id| tasks::parent(*id) == Some(pid))
+        .map(|id| Pid::from_raw(id as i32))
+        .collect()
 }
 
 pub fn descendants(ancestor: Pid) -> Vec<Pid> {

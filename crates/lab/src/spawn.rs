@@ -15,6 +15,7 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::wait::waitpid;
 use nix::unistd::{self, ForkResult, Pid};
 
+use crate::keeper::Keeper;
 use crate::{Error, Outcome, procfs, signals};
 
 pub struct Setup {
@@ -146,9 +147,9 @@ fn prepare(setup: &Setup, directory: Option<&File>) -> nix::Result<()> {
 }
 
 /// Kills and reaps every process that this one has started or adopted.
-pub fn kill_all_children() {
+pub fn kill_all_children(keeper: &Keeper) {
     loop {
-        let children = procfs::children(Pid::this());
+        let children = keeper.siblings();
         if children.is_empty() {
             return;
         }

@@ -1,141 +1,188 @@
-//! Tells a process that is stuck in teardown from one that is slow.
-//!
-//! If every thread waits with no timeout for something inside the process, nothing can wake it, and
-//! that is a hang at once. If some thread could still act, the process gets [`PATIENCE`] to use
-//! some CPU or make a call. A wait for input or for the GPU is never a hang.
+//! Tells a process that is stuck in teardown from one that is slow. Only a proof ends a process: a
+//! cycle of joins and mutexes, or threads that all wait for each other with nothing left to wake them.
 
 use std::time::{Duration, Instant};
 
-use cuexit_check::Suspects;
+use cuexit_calls::ThreadId;
+use cuexit_calls::tasks::{self, Task, Wait};
+use cuexit_check::{Stage, Suspects};
 use nix::unistd::Pid;
 
-use crate::procfs::{self, Task};
+use crate::procfs;
 
-const PATIENCE: Duration = Duration::from_secs(30);
-/// CPU time within [`PATIENCE`] that shows work and not idle polling, in hundredths of a second.
-const WORKING_TICKS: u64 = 100;
-
-#[derive(Clone, Copy, PartialEq, Debug)]
-enum Wait {
-    Running,
-    /// For a file, a socket, or a process that is not the program's.
-    Input,
-    Signal,
-    /// For a timer, or for another of the program's processes.
-    MayEnd,
-    /// For a file lock that this same process holds.
-    OwnLock,
-    /// For another thread of this process, with no timeout.
-    Thread,
+/// One look at a process.
+pub struct Look<'a> {
+    pub pid: u32,
+    pub suspects: &'a Suspects,
+    /// They wake on timers of their own, and cannot unblock the program.
+    pub driver_threads: &'a [ThreadId],
+    pub alarm_is_set: bool,
+    /// A person or a supervisor may send it a signal.
+    pub is_attached: bool,
+    /// The program's first process.
+    pub program: Pid,
 }
 
-fn inspect(pid: u32, task: &Task, threads: &[Task]) -> (Wait, String) {
-    let call = procfs::system_call(pid, task.id).filter(|_| task.state == 'S');
-    let Some((number, args)) = call else { return (Wait::Running, "nothing".into()) };
-    let (wait, what) = match number {
-        libc::SYS_futex if args[3] != 0 => (Wait::MayEnd, "a lock or a condition, with a timeout"),
-        libc::SYS_futex if args[1] & libc::FUTEX_PRIVATE_FLAG as u64 != 0 => {
-            (Wait::Thread, "a mutex or a condition (futex)")
+fn mask(signals: &[i32]) -> u64 {
+    signals.iter().map(|signal| 1 << (signal - 1)).sum()
+}
+
+fn lock_holder(pid: u32, wait: Wait) -> Option<u32> {
+    let Wait::FileLock { fd, .. } = wait else { return None };
+    procfs::locked_file(pid, fd)?.1
+}
+
+fn describe(pid: u32, wait: Wait) -> String {
+    let text = match wait {
+        Wait::Nothing => "nothing",
+        Wait::Unknown => "something that this kernel does not show",
+        Wait::Input => "input or output",
+        Wait::Sleep => "a sleep",
+        Wait::Signal => "a wait for a signal",
+        Wait::Child => "a wait for a child process",
+        Wait::Join(_) => "a join of another thread",
+        Wait::Futex { .. } => "a mutex or a condition (futex)",
+        Wait::TimedFutex => "a lock or a condition, with a timeout",
+        Wait::SharedFutex => "a lock shared between processes (futex)",
+        Wait::FileLock { fd, is_flock } => {
+            let (file, holder) = procfs::locked_file(pid, fd).unwrap_or_default();
+            let whose = if holder == Some(pid) { "the same process" } else { "another process" };
+            let call = if is_flock { "flock" } else { "a record lock" };
+            return format!("{call} of {file}, held by {whose}");
         }
-        // `pthread_join` waits for a word that holds the other thread's id.
-        libc::SYS_futex if threads.iter().any(|it| u64::from(it.id) == args[2]) => {
-            (Wait::Thread, "a join of another thread")
-        }
-        libc::SYS_futex => (Wait::MayEnd, "a lock shared between processes (futex)"),
-        libc::SYS_flock | libc::SYS_fcntl => return inspect_lock(pid, args[0], number),
-        libc::SYS_nanosleep | libc::SYS_clock_nanosleep => (Wait::MayEnd, "a sleep"),
-        libc::SYS_wait4 | libc::SYS_waitid => (Wait::MayEnd, "a wait for a child process"),
-        libc::SYS_pause | libc::SYS_rt_sigsuspend => (Wait::Signal, "a wait for a signal"),
-        _ => return (Wait::Input, format!("input or output (system call {number})")),
     };
-    (wait, what.into())
+    text.into()
 }
 
-fn inspect_lock(pid: u32, fd: u64, call: i64) -> (Wait, String) {
-    let (file, holder) = procfs::locked_file(pid, fd).unwrap_or_default();
-    let (wait, whose) = match holder {
-        Some(holder) if holder == pid => (Wait::OwnLock, "the same process"),
-        Some(holder)
-            if procfs::descendants(Pid::this()).contains(&Pid::from_raw(holder as i32)) =>
-        {
-            (Wait::MayEnd, "another of the program's processes")
+/// What a process's first thread is blocked on, if anything.
+pub fn blocked_on(pid: u32) -> Option<String> {
+    let wait = tasks::all(pid).next()?.wait();
+    (wait != Wait::Nothing).then(|| describe(pid, wait))
+}
+
+impl Look<'_> {
+    fn threads(&self) -> impl Iterator<Item = Task> {
+        tasks::all(self.pid).filter(|task| !self.driver_threads.contains(&task.id))
+    }
+
+    fn suspect(&self) -> Option<Task> {
+        Task::of(self.pid, self.suspects.thread.unwrap_or(self.pid))
+            .or_else(|| self.threads().next())
+    }
+
+    /// Whether only a thread of the same process, or a signal, can end the wait.
+    fn is_endless(&self, wait: Wait) -> bool {
+        match wait {
+            Wait::Join(_) | Wait::Futex { .. } => true,
+            Wait::Signal => self.suspects.stage == Stage::Exiting,
+            _ => lock_holder(self.pid, wait) == Some(self.pid),
         }
-        _ => (Wait::Input, "another process"),
-    };
-    let call = if call == libc::SYS_flock { "flock" } else { "a record lock" };
-    (wait, format!("{call} of {file}, held by {whose}"))
-}
+    }
 
-/// The driver's threads wake on timers of their own, and cannot unblock the program.
-fn program_threads(pid: u32, driver_threads: &[u32]) -> Vec<Task> {
-    procfs::tasks(pid).filter(|task| !driver_threads.contains(&task.id)).collect()
-}
+    fn describe(&self, wait: Wait) -> String {
+        describe(self.pid, wait)
+    }
 
-/// What a thread is blocked on, if anything, and whether that wait has no end of its own.
-pub fn blocked_on(pid: u32, thread: u32, driver_threads: &[u32]) -> Option<(String, bool)> {
-    let threads = program_threads(pid, driver_threads);
-    let (wait, what) =
-        inspect(pid, threads.iter().find(|task| task.id == thread).or(threads.first())?, &threads);
-    (wait != Wait::Running)
-        .then_some((what, matches!(wait, Wait::OwnLock | Wait::Thread | Wait::Signal)))
-}
+    /// At its deadline, a process has hung if it waits with no timeout, and not for input or the GPU.
+    pub fn hang_at_deadline(&self) -> Option<String> {
+        let suspect = self.suspect().filter(|_| !self.suspects.awaits_gpu)?;
+        let wait = suspect.wait();
+        (self.is_endless(wait) && suspect.held_up_by().1 != Wait::Input)
+            .then(|| self.describe(wait))
+    }
 
-/// Watches one process. Replace it whenever that process logs an event.
-#[derive(Default)]
-pub struct StallWatch {
-    /// Since when nothing could wake it, and how often its threads had slept by then.
-    deadlocked: Option<(Instant, u64)>,
-    /// Since when it has looked stuck, and the CPU time that the program had used by then.
-    quiet: Option<(Instant, u64)>,
-}
-
-impl StallWatch {
-    /// Returns what the process is blocked on once it has been deadlocked for `confirm`.
-    pub fn sample(
-        &mut self,
-        pid: u32,
-        suspects: &Suspects,
-        driver_threads: &[u32],
-        confirm: Duration,
-    ) -> Option<String> {
-        let threads = program_threads(pid, driver_threads);
-        let waits: Vec<_> = threads.iter().map(|task| inspect(pid, task, &threads)).collect();
-        let suspect = threads.iter().position(|task| task.id == suspects.thread).unwrap_or(0);
-        let on_lock = waits.iter().find(|(wait, _)| *wait == Wait::OwnLock);
-        let (wait, blocked_on) = on_lock.or(waits.get(suspect))?;
-
-        let endless = |wait: Wait| {
-            matches!(wait, Wait::OwnLock | Wait::Thread) || wait == Wait::Signal && suspects.exiting
+    /// Whether a signal that it handles could still come.
+    fn may_be_signalled(&self, task: &Task) -> bool {
+        use libc::*;
+        let handled = task.status("SigCgt:").and_then(|it| u64::from_str_radix(&it, 16).ok());
+        // Crashes come from inside, and glibc keeps two signals for itself.
+        let crashes = mask(&cuexit_calls::CRASHES.map(|(signal, _)| signal));
+        let handled = handled.unwrap_or(0)
+            & !crashes
+            & !mask(&[32, 33, SIGPIPE, SIGXFSZ, SIGPROF, SIGVTALRM]);
+        let has_timer = self.alarm_is_set && handled & mask(&[SIGALRM]) != 0
+            || handled != 0 && procfs::has_posix_timer(self.pid);
+        let has_children = || !procfs::children(Pid::from_raw(self.pid as i32)).is_empty();
+        // An exit that has to be told to end once more has hung. Python always handles SIGINT.
+        let no_excuse = match self.suspects.stage {
+            Stage::Exiting => mask(&[SIGINT, SIGTERM, SIGHUP, SIGQUIT]),
+            Stage::PythonJoins => mask(&[SIGINT]),
+            _ => 0,
         };
-        let deadlocked = !suspects.awaits_gpu && waits.iter().all(|(wait, _)| endless(*wait));
-        let sleeps = || threads.iter().map(|task| procfs::sleeps(pid, task.id)).sum();
-        let dead_for = held_for(&mut self.deadlocked, deadlocked.then(sleeps), 0);
+        let from_others = handled & !no_excuse & !mask(&[SIGALRM, SIGCHLD, SIGWINCH, SIGURG]);
+        let has_sender =
+            || self.is_attached && self.suspects.stage != Stage::Exiting || self.has_active_peer();
+        has_timer
+            || handled & mask(&[SIGCHLD]) != 0 && has_children()
+            || from_others != 0 && has_sender()
+    }
 
-        // A polling thread is sometimes caught running, so that alone does not end the suspicion.
-        let stopped = threads.iter().any(|task| "Tt".contains(task.state));
-        let stuck = !suspects.awaits_gpu
-            && !stopped
-            && if suspects.exiting { *wait != Wait::Input } else { *wait == Wait::OwnLock };
-        let everyone = || {
-            procfs::descendants(Pid::this())
-                .into_iter()
-                .flat_map(|it| program_threads(it.as_raw() as u32, driver_threads))
+    /// Whether another of the program's processes does more than wait for its children.
+    fn has_active_peer(&self) -> bool {
+        let peers = procfs::descendants(self.program).into_iter().chain([self.program]);
+        let mut threads =
+            peers.map(|it| it.as_raw() as u32).filter(|it| *it != self.pid).flat_map(tasks::all);
+        threads.any(|task| !matches!(task.wait(), Wait::Child | Wait::Signal))
+    }
+
+    /// What it is blocked on if nothing can wake it, and how often the threads concerned have slept.
+    fn deadlock(&self) -> Option<(String, u64)> {
+        let Some(suspect) = self.suspect() else {
+            let is_left_to_driver =
+                !self.suspects.awaits_gpu && tasks::all(self.pid).next().is_some();
+            return is_left_to_driver.then(|| (ONLY_DRIVER.into(), 0));
         };
-        let quiet_for = held_for(
-            &mut self.quiet,
-            stuck.then(|| everyone().map(|task| task.cpu_ticks).sum()),
-            WORKING_TICKS,
-        );
-
-        (dead_for >= confirm || quiet_for >= PATIENCE && *wait != Wait::Running)
-            .then(|| blocked_on.clone())
+        if self.suspects.stage == Stage::Running {
+            return None;
+        }
+        let (last, its_wait) = suspect.held_up_by();
+        if its_wait.thread().is_some() {
+            return Some((self.describe(suspect.wait()), suspect.sleeps() + last.sleeps()));
+        }
+        if self.suspects.awaits_gpu || !self.is_endless(its_wait) {
+            return None;
+        }
+        let (mut shown, mut sleeps) = (suspect.wait(), 0);
+        for task in self.threads() {
+            let wait = Some(task.wait()).filter(|wait| self.is_endless(*wait))?;
+            sleeps += task.sleeps();
+            if matches!(wait, Wait::FileLock { .. }) {
+                shown = wait;
+            }
+        }
+        // A server idles on a condition, and never on a lock of its own.
+        (matches!(shown, Wait::FileLock { .. }) || !self.may_be_signalled(&suspect))
+            .then(|| (self.describe(shown), sleeps))
     }
 }
 
-/// For how long a counter has been given without a break, and has moved by `slack` at most.
-fn held_for(since: &mut Option<(Instant, u64)>, counter: Option<u64>, slack: u64) -> Duration {
-    let unchanged =
-        since.filter(|(_, then)| counter.is_some_and(|now| now.abs_diff(*then) <= slack));
-    *since = unchanged.or(counter.map(|now| (Instant::now(), now)));
-    since.map_or(Duration::ZERO, |(start, _)| start.elapsed())
+/// After `pthread_exit` in `main`, a process ends with its last thread. The driver's never end.
+pub const ONLY_DRIVER: &str = "the driver's threads, which are all that is left";
+
+/// Watches one process. Replace it whenever that process logs an event.
+pub struct StallWatch {
+    pub quiet_since: Instant,
+    looked: Option<Instant>,
+    deadlock: Option<(String, u64)>,
+}
+
+impl StallWatch {
+    pub fn new() -> StallWatch {
+        StallWatch { quiet_since: Instant::now(), looked: None, deadlock: None }
+    }
+
+    pub fn is_due(&self, first_after: Duration) -> bool {
+        self.looked.map_or(self.quiet_since.elapsed() >= first_after, |last| {
+            last.elapsed() >= cuexit_calls::limits::BETWEEN_LOOKS
+        })
+    }
+
+    /// Returns what the process is blocked on, once two looks have shown the same deadlock.
+    pub fn sample(&mut self, look: &Look<'_>) -> Option<String> {
+        let before = std::mem::replace(&mut self.deadlock, look.deadlock());
+        self.looked = Some(Instant::now());
+        before
+            .filter(|before| Some(before) == self.deadlock.as_ref())
+            .map(|(blocked_on, _)| blocked_on)
+    }
 }

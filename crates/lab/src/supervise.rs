@@ -3,36 +3,46 @@
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
-use cuexit_check::Ending;
+use cuexit_calls::limits;
+use cuexit_calls::tasks::{self, Wait};
+use cuexit_check::{Ending, Stage};
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 
-use crate::logs::{Log, Logs};
+use crate::input::Feed;
+use crate::keeper::Keeper;
+use crate::logs::Logs;
 use crate::output::Output;
 use crate::spawn::Child;
-use crate::{Error, Job, Mode, Observer, Outcome, procfs, signals, stall};
+use crate::stall::{self, Look, ONLY_DRIVER};
+use crate::{Error, Job, Mode, Observer, Outcome, procfs, signals};
 
 /// The longest pause between two reads of the logs. A busy program fills one in about this time.
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 const SHORTEST_PAUSE: Duration = Duration::from_micros(250);
 /// How often `/proc` is consulted.
 const INSPECT_EVERY: Duration = Duration::from_millis(25);
-/// How long children that outlive the program get to make their first CUDA call.
-const ORPHAN_GRACE: Duration = Duration::from_millis(500);
+/// After this long the user is told what a quiet process in teardown is waiting for.
+const MENTION_AFTER: Duration = Duration::from_secs(10);
 
 pub struct Watch<'a> {
     pub job: &'a Job,
     pub child: Child,
     pub logs: Logs,
     pub output: Output,
+    pub feed: Option<Feed>,
+    pub keeper: &'a Keeper,
     pub observer: &'a mut dyn Observer,
     pub start: Instant,
     /// Whether its processes can be asked to finish their GPU work.
     pub drains: bool,
     /// Why the lab killed the job.
     pub verdict: Option<Outcome>,
+    /// The processes that were still at work when the run was over, and so were not judged.
+    pub cut_short: usize,
+    pub has_mentioned_wait: bool,
 }
 
 impl Watch<'_> {
@@ -50,6 +60,7 @@ impl Watch<'_> {
             self.logs.accept(self.observer)?;
             let busy = self.logs.read(self.observer);
             self.output.read();
+            self.feed.as_mut().map(Feed::write).transpose()?;
             self.handle_signals(ended.is_some());
 
             if let Some(outcome) = outcome {
@@ -61,13 +72,18 @@ impl Watch<'_> {
                 self.inspect();
             }
             if let Some((outcome, at)) = &ended {
-                let in_grace = self.is_attached() && at.elapsed() < ORPHAN_GRACE;
-                if self.logs.open.is_empty() && !(in_grace && self.reap_orphans() > 0) {
+                let is_patient = at.elapsed() < limits::LEFT_RUNNING;
+                if !self.logs.is_active() {
+                    // One that changes hands while the others are looked at is seen the second time.
+                    let busy = Some(self.busy_orphans())
+                        .filter(|it| *it > 0)
+                        .unwrap_or_else(|| self.busy_orphans());
                     self.logs.accept(self.observer)?;
-                    if self.logs.open.is_empty() {
+                    if !(self.logs.is_active() || busy > 0 && is_patient) {
+                        self.cut_short += busy;
                         return Ok(self.verdict.take().unwrap_or(outcome.clone()));
                     }
-                } else if !in_grace
+                } else if at.elapsed() >= Duration::from_millis(500)
                     && self.is_attached()
                     && !std::mem::replace(&mut announced, true)
                 {
@@ -105,6 +121,7 @@ impl Watch<'_> {
             self.logs.finish(position, ending, self.observer);
         }
         if !self.is_attached() {
+            self.cut_short = self.logs.open.iter().filter(|log| procfs::is_alive(log.pid)).count();
             self.kill_all();
         }
     }
@@ -143,50 +160,77 @@ impl Watch<'_> {
             return self.kill_all();
         }
         let overdue = self.job.timeout.is_some_and(|timeout| self.start.elapsed() >= timeout);
-        let confirm = Duration::from_millis(if self.is_attached() { 1000 } else { 50 });
-        let is_quiet = |log: &&mut Log| overdue || log.last_event.elapsed() >= INSPECT_EVERY;
-        let driver_threads = &self.logs.checker.driver_threads();
-        for log in self.logs.open.iter_mut().filter(is_quiet) {
-            let Some(suspects) = self.logs.checker.suspects(log.number) else { continue };
-            let at_deadline = || {
-                stall::blocked_on(log.pid, suspects.thread, driver_threads)
-                    .filter(|(_, endless)| *endless && !suspects.awaits_gpu)
+        let is_attached = self.is_attached();
+        for log in
+            self.logs.open.iter_mut().filter(|log| overdue || log.stall.is_due(INSPECT_EVERY))
+        {
+            let checker = &self.logs.checker;
+            let Some(suspects) = &checker.suspects(log.number) else { continue };
+            let look = Look {
+                pid: log.pid,
+                suspects,
+                driver_threads: &checker.driver_threads(log.number),
+                alarm_is_set: log
+                    .alarm
+                    .is_some_and(|due| Instant::now() < due + limits::BETWEEN_LOOKS),
+                is_attached,
+                program: self.child.pid,
             };
             let stall = if overdue {
-                let retrying = suspects.retrying.map(Outcome::retrying);
-                retrying.or_else(|| at_deadline().map(|(what, _)| what))
+                suspects.retrying.map(Outcome::retrying).or_else(|| look.hang_at_deadline())
             } else {
-                log.stall.sample(log.pid, &suspects, driver_threads, confirm)
+                log.stall.sample(&look)
             };
-            if let Some(blocked_on) = stall {
-                log.verdict = Some(Ending::Stalled {
-                    thread: suspects.thread,
-                    blocked_on: blocked_on.clone(),
-                });
+            if let Some(blocked_on) =
+                stall.filter(|it| it == ONLY_DRIVER || checker.is_in_teardown(log.number))
+            {
+                let thread = suspects.thread.unwrap_or(log.pid);
+                log.verdict = Some(Ending::Stalled { thread, blocked_on: blocked_on.clone() });
                 return self.stop(Outcome::Hung { blocked_on });
+            }
+            if !self.has_mentioned_wait
+                && suspects.stage != Stage::Running
+                && log.stall.quiet_since.elapsed() >= MENTION_AFTER
+                && let Some(blocked_on) = look.hang_at_deadline()
+                && checker.is_in_teardown(log.number)
+            {
+                self.has_mentioned_wait = true;
+                self.observer.may_be_stuck(log.pid, &blocked_on);
             }
         }
         if overdue {
             let pid = self.logs.open.last().map_or(self.child.pid.as_raw() as u32, |log| log.pid);
-            let doing = stall::blocked_on(pid, pid, driver_threads)
-                .map_or("still running".into(), |(what, _)| format!("blocked on {what}"));
+            let doing = stall::blocked_on(pid)
+                .map_or("still running".into(), |what| format!("blocked on {what}"));
             self.stop(Outcome::TimedOut { doing });
         }
     }
 
-    pub fn left_running(&self) -> usize {
-        if self.is_attached() { self.reap_orphans() } else { 0 }
+    /// The children that have outlived an attached job's program, with all of theirs.
+    pub fn left_running(&self) -> Vec<Pid> {
+        let orphans = if self.is_attached() { self.reap_orphans() } else { Vec::new() };
+        orphans.into_iter().flat_map(|it| procfs::descendants(it).into_iter().chain([it])).collect()
     }
 
-    /// Returns how many are still running.
-    fn reap_orphans(&self) -> usize {
-        let orphans =
-            procfs::children(Pid::this()).into_iter().filter(|pid| *pid != self.child.pid);
-        orphans
-            .filter(|pid| {
-                waitpid(*pid, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status.pid().is_none())
-            })
-            .count()
+    /// How many of those could yet make a call unasked. A server that waits for input could not.
+    fn busy_orphans(&self) -> usize {
+        let is_busy = |pid: &Pid| {
+            let waits: Vec<_> = tasks::all(pid.as_raw() as u32).map(|task| task.wait()).collect();
+            let has = |wanted: &[Wait]| waits.iter().any(|wait| wanted.contains(wait));
+            has(&[Wait::Nothing, Wait::Unknown])
+                || has(&[Wait::Sleep, Wait::TimedFutex]) && !has(&[Wait::Input])
+        };
+        self.left_running().into_iter().filter(is_busy).count()
+    }
+
+    /// Returns those that are still running. One with a log is left until its end has been read.
+    fn reap_orphans(&self) -> Vec<Pid> {
+        let has_log = |pid: Pid| self.logs.open.iter().any(|log| log.pid == pid.as_raw() as u32);
+        let is_running = |pid: Pid| {
+            waitpid(pid, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status.pid().is_none())
+        };
+        let orphans = self.keeper.siblings().into_iter().filter(|pid| *pid != self.child.pid);
+        orphans.filter(|pid| has_log(*pid) || is_running(*pid)).collect()
     }
 
     fn stop(&mut self, why: Outcome) {
@@ -198,8 +242,7 @@ impl Watch<'_> {
         if std::mem::take(&mut self.drains) {
             self.logs.drain_gpu(self.observer);
         }
-        let adopted =
-            if self.is_attached() { procfs::descendants(Pid::this()) } else { Vec::new() };
+        let adopted = self.left_running();
         self.child.kill_tree();
         let logged = self.logs.open.iter().map(|log| Pid::from_raw(log.pid as i32));
         logged

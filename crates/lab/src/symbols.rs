@@ -51,6 +51,11 @@ pub struct SourceFrame {
 }
 
 impl SourceFrame {
+    fn bare(frame: &Frame) -> SourceFrame {
+        let (object, address) = (Some(frame.object.to_string()), Some(frame.address));
+        SourceFrame { function: None, file: None, line: None, object, address }
+    }
+
     pub fn object_name(&self) -> Option<&str> {
         Path::new(self.object.as_ref()?).file_name()?.to_str()
     }
@@ -114,6 +119,16 @@ impl Symbolizer {
         Symbolizer { blind: true, ..Symbolizer::default() }
     }
 
+    pub(crate) fn resolve_frame(&mut self, frame: &Frame) -> &[SourceFrame] {
+        self.frames.entry(frame.clone()).or_insert_with(|| {
+            let symbols = self
+                .objects
+                .entry(frame.object.clone())
+                .or_insert_with(|| Symbols::load(&frame.object));
+            symbols.look_up(frame.address.wrapping_sub(1), SourceFrame::bare(frame))
+        })
+    }
+
     /// Innermost first. Python's own lines take the place of the interpreter's frames.
     pub fn resolve(&mut self, stack: &Stack) -> Vec<SourceFrame> {
         let mut frames = Vec::new();
@@ -122,25 +137,10 @@ impl Symbolizer {
         }
         // The shim is named as the driver is, and the driver's own frames say nothing either.
         for frame in stack.frames.iter().filter(|frame| !frame.object.contains("/libcuda.so")) {
-            let bare = SourceFrame {
-                function: None,
-                file: None,
-                line: None,
-                object: Some(frame.object.to_string()),
-                address: Some(frame.address),
-            };
-            if !stack.python.is_empty() && bare.is_interpreter() {
+            if !stack.python.is_empty() && SourceFrame::bare(frame).is_interpreter() {
                 break;
             }
-            let symbols = self
-                .objects
-                .entry(frame.object.clone())
-                .or_insert_with(|| Symbols::load(&frame.object));
-            frames.extend_from_slice(
-                self.frames
-                    .entry(frame.clone())
-                    .or_insert_with(|| symbols.look_up(frame.address.wrapping_sub(1), bare)),
-            );
+            frames.extend_from_slice(self.resolve_frame(frame));
         }
         frames.extend(stack.python.iter().map(|line| SourceFrame {
             function: Some(line.function.clone()),

@@ -86,8 +86,9 @@ pub(crate) fn run<'a>(
         (Transcript::default(), [&variant.faults[..], &settings.faults].concat());
     let run = job_for(lab, settings, scenario, variant).and_then(|mut job| {
         // Its locks are its own, so that variants do not wait for each other.
-        let locks =
-            tempfile::Builder::new().prefix("cuexit-locks-").tempdir().map_err(not_judged)?;
+        let locks = lab.scratch().map_err(not_judged)?;
+        // One snapshot holds on both backends. A command has none, and runs as it did under `check`.
+        job.reuses_addresses = !matches!(variant.story, Story::Command { .. });
         job.env.push((DeviceLock::DIRECTORY_VAR.into(), locks.path().into()));
         lab.run(&job, &mut transcript).map_err(not_judged)
     });

@@ -4,7 +4,7 @@ use std::ffi::{CString, c_void};
 use std::os::unix::ffi::OsStringExt;
 use std::sync::OnceLock;
 
-use cuexit_calls::settings::{DRIVER_VAR, SIM_VAR, SimSettings};
+use cuexit_calls::settings::{self, DRIVER_VAR, SIM_VAR, SimSettings};
 use cuexit_calls::{Call, Code, Current, Notice, Words, apis};
 use cuexit_sim::Answer;
 
@@ -31,7 +31,7 @@ pub fn get() -> &'static Backend {
 }
 
 fn driver_path() -> Option<CString> {
-    CString::new(std::env::var_os(DRIVER_VAR)?.into_vec()).ok().filter(|path| !path.is_empty())
+    CString::new(settings::var(DRIVER_VAR)?.into_vec()).ok().filter(|path| !path.is_empty())
 }
 
 /// Known without loading the driver.
@@ -65,7 +65,8 @@ pub fn has(call: Call) -> bool {
     if is_real() {
         return open_driver().is_none_or(|library| address_of(library, call) != 0);
     }
-    let settings = std::env::var(SIM_VAR).unwrap_or_default().parse::<SimSettings>();
+    let settings =
+        settings::var(SIM_VAR).unwrap_or_default().to_string_lossy().parse::<SimSettings>();
     cuexit_sim::has_call(call, settings.unwrap_or_default().cuda.to_driver())
 }
 

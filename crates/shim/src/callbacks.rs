@@ -56,14 +56,15 @@ unsafe extern "C-unwind" fn stream_fn(stream: u64, status: Code, wrapped: *mut W
 unsafe fn run(wrapped: *mut Wrapped, arguments: impl FnOnce(u64) -> Option<[u64; 3]>) {
     // SAFETY: the driver runs a queued callback once, so this is the box's last use.
     let Wrapped { function, data, token } = unsafe { *Box::from_raw(wrapped) };
-    if let Some(process) = process::existing() {
-        process.log(&Event::Callback { token });
+    let thread = thread::id();
+    process::log(&Event::Callback { thread, token });
+    if let Some(arguments) = arguments(data) {
+        let mut words = [0; 16];
+        words[..3].copy_from_slice(&arguments);
+        let was_in_callback = thread::local().in_callback.replace(true);
+        // SAFETY: the program's own function, with the arguments that it asked for.
+        unsafe { call_address(function, &words, NO_FLOATS, false) };
+        thread::local().in_callback.set(was_in_callback);
     }
-    let Some(arguments) = arguments(data) else { return };
-    let mut words = [0; 16];
-    words[..3].copy_from_slice(&arguments);
-    let was_in_callback = thread::local().in_callback.replace(true);
-    // SAFETY: the program's own function, with the arguments that it asked for.
-    unsafe { call_address(function, &words, NO_FLOATS, false) };
-    thread::local().in_callback.set(was_in_callback);
+    process::log(&Event::CallbackReturned { thread });
 }

@@ -1,32 +1,25 @@
-//! Sees contexts live and die, and keeps a dead context's values from being handed out again.
-//!
-//! A new context reuses an old one's addresses, so a stale free would look like a fresh one. When
-//! the driver hands out a value that was still held at its context's death, the shim keeps that
-//! resource for itself and asks again.
+//! Sees contexts live and die, and which values were still held when their context died.
 
 use std::sync::{Mutex, MutexGuard};
 
-use cuexit_calls::{Action, Arg, Call, Code, Current, Effects, Event, Kind};
+use cuexit_calls::{Action, Arg, Call, Code, Current, Effects, Kind, Notice};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::forward::Forward;
 use crate::guard::lock;
 use crate::open_call::OpenCall;
+use crate::set_aside::SetAside;
 use crate::{backend, kernel_params};
 
 /// Values are spread over this many locks, so that threads seldom meet.
 const SHARDS: usize = 32;
-const MAX_STALE_IN_SHARD: usize = 1 << 12;
-const MAX_SET_ASIDE: usize = 1024;
-const MAX_SET_ASIDE_BYTES: u64 = 256 << 20;
 
 type Value = (Kind, u64);
 
 #[derive(Default)]
 pub struct Contexts {
     shards: [Mutex<Shard>; SHARDS],
-    /// The context and size of each resource that the shim keeps.
-    set_aside: Mutex<Vec<(u64, u64)>>,
+    set_aside: SetAside,
     /// The primary context of each device. Held until a retain or release is logged, so that the
     /// log has births and deaths in their true order.
     primaries: Mutex<FxHashMap<u32, u64>>,
@@ -52,45 +45,35 @@ impl Contexts {
         lock(&self.shards[(value.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize % SHARDS])
     }
 
-    fn has_room_for(&self, bytes: u64) -> bool {
-        let set_aside = lock(&self.set_aside);
-        let used: u64 = set_aside.iter().map(|(_, bytes)| bytes).sum();
-        set_aside.len() < MAX_SET_ASIDE && used.saturating_add(bytes) <= MAX_SET_ASIDE_BYTES
-    }
-
     fn context_died(&self, context: u64) {
         for shard in &self.shards {
             let Shard { held, stale } = &mut *lock(shard);
-            for (orphan, _) in held.extract_if(|_, owner| *owner == context) {
-                stale.extend((stale.len() < MAX_STALE_IN_SHARD).then_some(orphan));
-            }
+            stale.extend(held.extract_if(|_, owner| *owner == context).map(|(orphan, _)| orphan));
         }
-        lock(&self.set_aside).retain(|(owner, _)| *owner != context);
+        self.set_aside.context_died(context);
         kernel_params::forget_layouts();
     }
 
     #[inline(always)]
     pub fn create<const ID: u16>(&self, call: &mut OpenCall<'_, ID>) -> Code {
-        let code = call.run();
+        let (mut code, mut can_ask_again) = (call.run(), true);
         while let Some((kind, handle)) = call.handed_out().filter(|(kind, _)| kind.is_kept_apart())
             && let Current::Context(context) = call.context
         {
-            let (value, bytes) = ((kind.namespace(), handle), call.bytes().unwrap_or(0));
-            let mut shard = self.shard(handle);
+            let (value, mut shard) = ((kind.namespace(), handle), self.shard(handle));
             // Importing the same thing again may give the same value.
-            if shard.stale.contains(&value)
-                && !call.forward.row().imports
-                && self.has_room_for(bytes)
-            {
+            let is_stale = shard.stale.contains(&value) && !call.forward.row().imports;
+            if is_stale && can_ask_again {
                 drop(shard);
-                if call.run().is_ok() {
-                    lock(&self.set_aside).push((context, bytes));
-                    call.thread.process.log(&Event::SetAside { kind, value: handle });
-                    continue;
-                }
-                // SAFETY: the first attempt wrote this very value through this pointer.
-                unsafe { (call.forward.words[0] as *mut u64).write_unaligned(handle) };
-                shard = self.shard(handle);
+                (code, can_ask_again) = self.set_aside.ask_again(call, context);
+                continue;
+            }
+            if is_stale {
+                let why = format!(
+                    "a dead context's {} was handed out again, which hides any stale use of it",
+                    kind.noun()
+                );
+                call.thread.process.notice(Notice::Gap, why);
             }
             shard.stale.remove(&value);
             shard.held.insert(value, context);

@@ -9,7 +9,7 @@ use crate::guard::guarded;
 use crate::open_call::OpenCall;
 use crate::thread::Thread;
 use crate::x86_64::{Arguments, Frame};
-use crate::{exit, library, lookup, signals, thread};
+use crate::{exit, library, lookup, thread};
 
 /// May unwind only for `pthread_cancel` inside the driver.
 pub unsafe extern "C-unwind" fn intercept(
@@ -79,13 +79,10 @@ pub fn dispatch<const ID: u16>(
             && thread.process.faults.is_none() =>
         {
             let mut operands = thread.operands.take().unwrap_or_default();
-            let status = run_and_track(&mut OpenCall::enter(
-                thread,
-                forward,
-                &mut operands,
-                frame,
-                by_cudart(),
-            ));
+            let mut call = OpenCall::enter(thread, forward, &mut operands, frame, by_cudart());
+            call.hold_if_late();
+            let status = run_and_track(&mut call);
+            drop(call);
             thread.operands.set(Some(operands));
             status
         }
@@ -108,8 +105,11 @@ fn log_and_answer(
     if let Some(faults) = faults {
         answer = guarded(|| faults.before(&call)).flatten();
     }
+    call.hold_if_late();
     let status = match answer {
-        Some(status) => call.leave(status, Effects::default()),
+        Some(status) => {
+            call.leave(status, Effects { injected: faults.is_some(), ..Effects::default() })
+        }
         None => run_and_track(&mut call),
     };
     if let Some(faults) = faults {
@@ -124,30 +124,27 @@ fn log_and_answer(
 #[inline(always)]
 fn run_and_track<const ID: u16>(call: &mut OpenCall<'_, ID>) -> Code {
     let (process, forward) = (call.thread.process, call.forward);
-    let status = match if forward.call().is_drivers() {
-        forward.row().action
-    } else {
-        Action::Other
-    } {
-        Action::Init => exit::around_init(forward),
-        Action::Create => process.contexts.create(call),
-        Action::RetainPrimary => return process.contexts.retain_primary(call),
-        Action::BeginCapture | Action::EndCapture => process.captures.begin_or_end(call),
-        action if action.is_release() => {
-            let intact = process.captures.before_release(forward);
-            return process.contexts.release(
-                forward,
-                #[inline(always)]
-                |status, context_died| {
-                    if !status.is_ok() {
-                        signals::watch_all();
-                    }
-                    let broke_capture = process.captures.any_broken(&intact);
-                    call.leave(status, Effects { context_died, broke_capture, context_born: false })
-                },
-            );
-        }
-        _ => call.run(),
-    };
+    let status =
+        match if forward.call().is_drivers() { forward.row().action } else { Action::Other } {
+            Action::Init => exit::around_init(forward),
+            Action::Create => process.contexts.create(call),
+            Action::RetainPrimary => return process.contexts.retain_primary(call),
+            Action::BeginCapture | Action::EndCapture => process.captures.begin_or_end(call),
+            action if action.is_release() => {
+                let intact = process.captures.before_release(forward);
+                return process.contexts.release(
+                    forward,
+                    #[inline(always)]
+                    |status, context_died| {
+                        let broke_capture = process.captures.any_broken(&intact);
+                        call.leave(
+                            status,
+                            Effects { context_died, broke_capture, ..Effects::default() },
+                        )
+                    },
+                );
+            }
+            _ => call.run(),
+        };
     call.leave(status, Effects::default())
 }

@@ -11,9 +11,8 @@ use crate::{backend, guard};
 
 /// A struct of up to this many bytes is a view or a few pointers, with every field in use.
 const SMALL_STRUCT_BYTES: u64 = 64;
-/// Later pointers of a launch are left out. Large structs are read last, and have a lower limit.
-const MAX_POINTERS: usize = 512;
-const MAX_WITH_LARGE_STRUCTS: usize = 64;
+/// The driver's limit on a kernel's arguments, and so on their number.
+const MAX_PARAM_BYTES: usize = 32_764;
 
 /// A parameter that is aligned and long enough to hold a pointer.
 struct Param {
@@ -76,13 +75,8 @@ impl Layouts {
                 0 => (packed, param.first_word..packed_words.min(param.first_word + param.words)),
                 _ => (word_at(params, param.index), 0..param.words),
             };
-            let limit = if param.source == Source::LargeStruct {
-                MAX_WITH_LARGE_STRUCTS
-            } else {
-                MAX_POINTERS
-            };
             for value in words.map(|word| word_at(start, word)) {
-                if value.wrapping_sub(lowest) < breadth && found.len() < limit {
+                if value.wrapping_sub(lowest) < breadth {
                     found.push(Operand::Pointer(param.source, value));
                 }
             }
@@ -116,8 +110,8 @@ fn ask_driver(kernel: u64) -> Vec<Param> {
     let Some(query) = queries.into_iter().find(|query| place(*query, 0).is_some()) else {
         return Vec::new();
     };
-    let places = (0..MAX_POINTERS).map_while(|index| place(query, index));
-    let mut params: Vec<_> = places
+    let places = (0..MAX_PARAM_BYTES).map_while(|index| place(query, index));
+    places
         .filter(|(_, offset, size)| (offset | size).is_multiple_of(8))
         .map(|(index, offset, size)| Param {
             index,
@@ -129,7 +123,5 @@ fn ask_driver(kernel: u64) -> Vec<Param> {
                 _ => Source::LargeStruct,
             },
         })
-        .collect();
-    params.sort_by_key(|param| param.source == Source::LargeStruct);
-    params
+        .collect()
 }

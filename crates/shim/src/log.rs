@@ -5,14 +5,15 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::linux::net::SocketAddrExt;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cuexit_calls::log::{self, Memory, Order, Record, Writer};
-use cuexit_calls::settings::SOCKET_VAR;
+use cuexit_calls::settings::{self, SOCKET_VAR};
 
-use crate::{guard, x86_64};
+use crate::{guard, notes, x86_64};
 
 const FULL_PAUSE: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 50_000 };
 const PAUSES_BETWEEN_PROBES: u32 = 1000;
@@ -27,20 +28,29 @@ pub struct Log {
 }
 
 impl Log {
-    /// None where no lab is listening, and the program then runs unwatched.
-    /// The second result is the process's number, which is waited for only if it is wanted.
+    /// None if it cannot report, and the program then runs unwatched. The second result is the
+    /// process's number, which is waited for only if it is wanted.
     pub fn open(wants_number: bool) -> Option<(Log, u32)> {
-        let lab = SocketAddr::from_abstract_name(std::env::var(SOCKET_VAR).ok()?).ok()?;
-        let mut socket = UnixStream::connect_addr(&lab).ok()?;
+        Log::hand_over(wants_number).inspect_err(|why| notes::lost(why)).ok()
+    }
+
+    fn hand_over(wants_number: bool) -> Result<(Log, u32), String> {
+        let name = settings::var(SOCKET_VAR).ok_or("was started without cuexit's environment")?;
+        let unreachable = |error| format!("could not reach cuexit's socket: {error}");
+        let lab = SocketAddr::from_abstract_name(name.as_bytes()).map_err(unreachable)?;
+        let mut socket = UnixStream::connect_addr(&lab).map_err(unreachable)?;
         let in_file = cuexit_sim::file_size_limit() >= LEN as u64;
-        let memory = if in_file { share_file(&socket) } else { share_segment(&socket) }?;
+        let memory = if in_file { share_file(&socket) } else { share_segment(&socket) };
+        let memory = memory.ok_or_else(|| {
+            format!("could not make its event log: {}", std::io::Error::last_os_error())
+        })?;
         let mut number = [0; 4];
         // A segment would go with this process, if that ended before the lab had it.
         if wants_number || !in_file {
             let _ = socket.read_exact(&mut number);
         }
-        let common = Mutex::new(Writer::claim(memory)?);
-        Some((
+        let common = Mutex::new(Writer::claim(memory).ok_or("overwrote its event log")?);
+        Ok((
             Log { memory, common, lab, lab_is_gone: AtomicBool::new(false) },
             u32::from_ne_bytes(number),
         ))
@@ -100,6 +110,8 @@ impl Log {
         if pauses.is_multiple_of(PAUSES_BETWEEN_PROBES) && guard::guarded(is_refused) == Some(true)
         {
             self.lab_is_gone.store(true, Ordering::Relaxed);
+            // It may only be out of reach, from another network namespace.
+            guard::guarded(|| notes::lost("lost touch with cuexit's socket"));
         }
         true
     }

@@ -2,8 +2,8 @@
 
 use cuexit_calls::log::Order;
 use cuexit_calls::{
-    Action, Code, Current, Effects, Enter, Event, Kind, Leave, Operand, Origin, PER_THREAD_STREAM,
-    Phase, Span, Waits,
+    Action, Code, Current, Effects, Enter, Event, Kind, Leave, MAX_OPERANDS, Operand, Origin,
+    PER_THREAD_STREAM, Phase, Span, Waits,
 };
 
 use crate::forward::{ANY_CALL, Forward};
@@ -50,7 +50,7 @@ impl<'a, const ID: u16> OpenCall<'a, ID> {
         operands.outputs.clear();
         let context = guard::catching_panics(|| {
             let (process, call, action) = (thread.process, forward.call(), forward.row().action);
-            exit::notice_python_finalizing(process);
+            exit::notice_python_finalizing();
             let inputs = &mut operands.inputs;
             call.read_inputs(forward.words, &InProgram(thread), inputs);
             let names_stream = matches!(inputs.last(), Some(Operand::Handle(Kind::Stream, stream)) if *stream > PER_THREAD_STREAM);
@@ -62,20 +62,29 @@ impl<'a, const ID: u16> OpenCall<'a, ID> {
             callbacks::wrap(forward, inputs);
             let is_frequent =
                 is_queued(action) || matches!(action, Action::Query | Action::Poll | Action::Other);
-            let depth = if is_frequent && exit::phase() == Phase::Running {
-                Depth::Shallow
-            } else {
-                Depth::Deep
-            };
+            // A sweep looks for destructors in the stacks.
+            let depth =
+                if is_frequent && exit::phase() == Phase::Running && process.faults.is_none() {
+                    Depth::Shallow
+                } else {
+                    Depth::Deep
+                };
             let stack = frame.map_or(0, |frame| process.stacks.capture_call(thread, frame, depth));
-            let enter =
-                Enter { thread: thread.id(), call, origin, stack, context, operands: inputs };
+            let operands =
+                if inputs.len() > MAX_OPERANDS { log_leading(thread, inputs) } else { inputs };
+            let enter = Enter { thread: thread.id(), call, origin, stack, context, operands };
             thread.log(enter, Order::AfterOthers);
-            exit::count_late_call(thread.id(), origin);
             context
         });
         let context = context.unwrap_or(Current::None);
         OpenCall { thread, forward, origin, context, operands, returned: false }
+    }
+
+    #[inline(always)]
+    pub fn hold_if_late(&self) {
+        if exit::phase() >= Phase::ThreadLocals && self.origin.is_programs(self.forward.call()) {
+            guard::guarded(|| exit::late_calls::hold(self.thread));
+        }
     }
 
     /// Reads what the call has just handed out.
@@ -143,6 +152,16 @@ impl<const ID: u16> Drop for OpenCall<'_, ID> {
             unwound(self.thread);
         }
     }
+}
+
+/// Logs the inputs that a call's own record has no room for, and returns the rest.
+#[cold]
+fn log_leading<'a>(thread: &Thread, inputs: &'a [Operand]) -> &'a [Operand] {
+    let (leading, rest) = inputs.split_at(inputs.len() - MAX_OPERANDS);
+    for operands in leading.chunks(MAX_OPERANDS) {
+        thread.process.log(&Event::Inputs { thread: thread.id(), operands });
+    }
+    rest
 }
 
 /// A cancellation goes on into the program. A panic must not.

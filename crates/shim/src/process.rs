@@ -13,7 +13,7 @@ use crate::faults::{self, Faults};
 use crate::log::Log;
 use crate::stack::Stacks;
 use crate::thread::{self, Threads};
-use crate::{exit, library};
+use crate::{backend, exit, library, signals};
 
 pub struct Process {
     pub pid: u32,
@@ -35,6 +35,11 @@ static CUDA_OWNER: AtomicU32 = AtomicU32::new(0);
 pub fn existing() -> Option<&'static Process> {
     // SAFETY: the pointer is null or leaked.
     unsafe { CURRENT.load(Ordering::Acquire).as_ref() }?.get()
+}
+
+/// Logs an event, if this process has made a CUDA call.
+pub fn log(event: &Event<'_>) {
+    existing().inspect(|process| process.log(event));
 }
 
 /// Whether the state exists, or is being made.
@@ -72,7 +77,13 @@ fn start() -> &'static Process {
             captures: Captures::default(),
         };
         let owner = CUDA_OWNER.load(Ordering::Relaxed);
-        process.log(&Event::Start { cuda_parent: (owner != 0).then_some(owner) });
+        process.log(&Event::Start {
+            cuda_parent: (owner != 0).then_some(owner),
+            simulated: !backend::is_real(),
+        });
+        signals::watch();
+        signals::log_alarm(&process);
+        exit::watch();
         exit::log_phase(&process);
         process
     })

@@ -1,48 +1,40 @@
-//! Logs a fatal signal and where it struck, then lets it take its course. The lab cannot wait for
-//! a grandchild, so this is how it hears of that one's crash. The program reads back only the
-//! handlers that it set itself.
+//! Logs a crash and where it struck, then lets it take its course. The shim stands in front of the
+//! program's handlers, since one of those may turn the crash into an exit. The program reads back
+//! only the handlers that it set itself.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
+use std::sync::atomic::{AtomicI32, AtomicUsize};
 
-use cuexit_calls::{Event, Phase};
+use cuexit_calls::{CRASHES, Event, Phase, SANITIZER_ERROR};
 use libc::{SIG_DFL, SIG_IGN, sighandler_t};
 
 use crate::interpose::real_sigaction;
+use crate::process::Process;
 use crate::{exit, process, thread};
 
-const FATAL: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT];
+/// On an alternate stack with less room than this, no stack is walked before the program's handler.
+const ROOM_TO_WALK: usize = 16 << 10;
 
 type Handler = unsafe extern "C-unwind" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
 /// The handler and flags that the program has for a signal which the shim has taken.
 struct Displaced(AtomicUsize, AtomicI32);
 
-static DISPLACED: [Displaced; FATAL.len()] =
-    [const { Displaced(AtomicUsize::new(0), AtomicI32::new(0)) }; FATAL.len()];
-static TAKES_UNHANDLED: AtomicBool = AtomicBool::new(false);
-static TAKES_ALL: AtomicBool = AtomicBool::new(false);
+static DISPLACED: [Displaced; CRASHES.len()] =
+    [const { Displaced(AtomicUsize::new(0), AtomicI32::new(0)) }; CRASHES.len()];
 
 fn displaced(signal: c_int) -> Option<&'static Displaced> {
-    DISPLACED.get(FATAL.iter().position(|fatal| *fatal == signal)?)
+    DISPLACED.get(CRASHES.iter().position(|(crash, _)| *crash == signal)?)
 }
 
 fn own_handler() -> sighandler_t {
     on_signal as Handler as sighandler_t
 }
 
-/// While the program runs, the shim takes only signals that nobody handles.
-pub fn watch_unhandled() {
-    TAKES_UNHANDLED.store(true, Relaxed);
-    FATAL.into_iter().for_each(take);
-}
-
-/// In teardown it also stands in front of the program's handlers.
-pub fn watch_all() {
-    if !TAKES_ALL.swap(true, Relaxed) {
-        watch_unhandled();
-    }
+/// Runs at the first call, and again in exit, since libc has ways to set a handler unseen.
+pub fn watch() {
+    CRASHES.iter().for_each(|(signal, _)| take(*signal));
 }
 
 /// For when the program has set a handler. A `vfork` child shares the statics, and leaves them alone.
@@ -55,11 +47,7 @@ pub fn take_again(signal: c_int) {
 fn take(signal: c_int) {
     let Some(Displaced(handler, flags)) = displaced(signal) else { return };
     let mut action = current_action(signal);
-    let is_wanted = match action.sa_sigaction {
-        SIG_DFL => TAKES_UNHANDLED.load(Relaxed),
-        other => TAKES_ALL.load(Relaxed) && other != SIG_IGN && other != own_handler(),
-    };
-    if is_wanted {
+    if ![SIG_IGN, own_handler()].contains(&action.sa_sigaction) {
         handler.store(action.sa_sigaction, Relaxed);
         flags.store(action.sa_flags, Relaxed);
         // Go refuses to run beside a handler that does not use the alternate stack. One of the
@@ -106,31 +94,73 @@ unsafe extern "C-unwind" fn on_signal(
     // SAFETY: the program's handler gets what the kernel would have given it, and `info` and
     // `context` are the kernel's.
     unsafe {
+        log(signal, handler != SIG_DFL, &*context.cast());
         if handler != SIG_DFL {
             // The kernel has put the default back, if the handler was for one signal only. Then a
             // fault that the handler does not cure strikes again, and is logged.
             take_again(signal);
+            thread::local().in_handler.set(true);
+            let _on_return_or_throw = Handling;
             return std::mem::transmute::<sighandler_t, Handler>(handler)(signal, info, context);
         }
-        log(signal, context.cast::<libc::ucontext_t>().as_ref());
         real_sigaction(signal, &std::mem::zeroed(), std::ptr::null_mut());
         libc::raise(signal);
     }
 }
 
-fn log(number: c_int, context: Option<&libc::ucontext_t>) {
+struct Handling;
+
+impl Drop for Handling {
+    fn drop(&mut self) {
+        leave_handler();
+    }
+}
+
+/// For when the program's handler returns, or a thread jumps.
+pub fn leave_handler() {
+    if thread::local().in_handler.replace(false) {
+        process::log(&Event::Survived { thread: thread::id() });
+    }
+}
+
+fn log(number: c_int, handled: bool, context: &libc::ucontext_t) {
     let Some(process) = process::existing() else { return };
     let thread = thread::id();
-    if exit::python_began_finalizing(process) {
+    if exit::python_began_finalizing() {
         process.log(&Event::Phase { thread: process.pid, phase: Phase::Interpreter });
     }
     // First without the stack, since walking a broken one may fault again.
-    process.log(&Event::Signal { thread, number, stack: 0 });
-    if let Some(context) = context {
-        process.log(&Event::Signal {
-            thread,
-            number,
-            stack: process.stacks.capture_signal(process, context),
-        });
+    process.log(&Event::Signal { thread, number, handled, stack: 0 });
+    let room = (&raw const thread).addr().wrapping_sub(context.uc_stack.ss_sp.addr());
+    if !handled || room >= ROOM_TO_WALK {
+        let stack = process.stacks.capture_signal(process, context);
+        process.log(&Event::Signal { thread, number, handled, stack });
     }
+}
+
+/// AddressSanitizer calls this before it ends the process with a plain exit status.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_on_error() {
+    if !thread::local().in_handler.get() {
+        // SAFETY: a zeroed context is valid, and is only read.
+        let mut context = unsafe { std::mem::zeroed() };
+        // SAFETY: as above.
+        unsafe { libc::getcontext(&mut context) };
+        log(SANITIZER_ERROR, true, &context);
+    }
+}
+
+/// An alarm can end a wait that would otherwise be a hang.
+pub fn log_alarm(process: &Process) {
+    // SAFETY: zeroed timers are valid, and the call writes to a local.
+    let timer = unsafe {
+        let mut timer: libc::itimerval = std::mem::zeroed();
+        libc::syscall(libc::SYS_getitimer, libc::ITIMER_REAL, &raw mut timer);
+        timer
+    };
+    let millis = |time: libc::timeval| {
+        time.tv_sec.saturating_mul(1000).saturating_add((time.tv_usec + 999) / 1000)
+    };
+    let left = if millis(timer.it_interval) > 0 { i64::MAX } else { millis(timer.it_value) };
+    process.log(&Event::Alarm { millis: left.try_into().unwrap_or(u32::MAX) });
 }

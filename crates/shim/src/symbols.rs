@@ -39,6 +39,16 @@ pub fn find(library: *mut c_void, name: &CStr) -> usize {
     }
 }
 
+/// A symbol of the program, or of a library that all can see.
+///
+/// # Safety
+/// `T` must be the symbol's address type.
+pub unsafe fn global<T>(name: &CStr) -> Option<T> {
+    let address = find(libc::RTLD_DEFAULT, name);
+    // SAFETY: the caller's promise.
+    (address != 0).then(|| unsafe { std::mem::transmute_copy(&address) })
+}
+
 /// The library to search, and the function to search it with.
 #[repr(C)]
 pub struct Search(*mut c_void, Dlsym);

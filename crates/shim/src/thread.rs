@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use cuexit_calls::log::{Order, Record, Writer};
 use cuexit_calls::{Code, Event, Span, ThreadId};
@@ -24,6 +24,8 @@ pub struct Local {
     thread: Cell<Option<&'static Thread>>,
     /// The program's code runs on the driver's threads only as a callback.
     pub in_callback: Cell<bool>,
+    /// The program's handler for a crash is running.
+    pub in_handler: Cell<bool>,
     /// An error that was injected in front of a library, which so could not note it itself.
     pub injected_error: Cell<Code>,
     /// The frame of the stand-in's call that this thread is in, where its driver calls are reported.
@@ -42,7 +44,10 @@ pub fn local() -> &'static Local {
 pub struct Thread {
     pub process: &'static Process,
     id: AtomicU32,
-    last_call_millis: AtomicU32,
+    /// The shim is keeping it inside a call.
+    pub is_held: AtomicBool,
+    /// The step of exit in which its calls are no longer held.
+    pub passes_in: Cell<u32>,
     /// As faults number threads.
     pub number: Cell<u32>,
     pub stack: Cell<Span>,
@@ -84,14 +89,13 @@ struct Callers {
 }
 
 impl Threads {
-    /// The other threads that made a call in the last `millis`.
-    pub fn recent_callers(&self, millis: u32) -> Vec<ThreadId> {
-        let (now, me) = (coarse_millis(), id());
-        let since =
-            |thread: &Thread| now.wrapping_sub(thread.last_call_millis.load(Ordering::Relaxed));
-        let callers = lock(&self.callers);
-        let recent = callers.all.iter().filter(|thread| since(thread) as i32 <= millis as i32);
-        recent.map(|thread| thread.id()).filter(|thread| *thread != me).collect()
+    /// The thread with this id, if it has made a call.
+    pub fn caller(&self, id: ThreadId) -> Option<&'static Thread> {
+        lock(&self.callers).all.iter().copied().find(|thread| thread.id() == id)
+    }
+
+    pub fn has_other_caller(&self, id: ThreadId) -> bool {
+        lock(&self.callers).all.iter().any(|it| it.id() != id && is_alive(it.process, it.id()))
     }
 
     pub fn is_drivers(&self, thread: ThreadId) -> bool {
@@ -109,17 +113,9 @@ pub fn pthread() -> u64 {
     unsafe { libc::pthread_self() }
 }
 
-pub fn is_alive(process: &Process, thread: ThreadId) -> bool {
+fn is_alive(process: &Process, thread: ThreadId) -> bool {
     // SAFETY: signal 0 is not sent; it only checks that the thread exists.
     unsafe { libc::syscall(libc::SYS_tgkill, process.pid, thread, 0) == 0 }
-}
-
-#[inline(always)]
-fn coarse_millis() -> u32 {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: a valid clock and a valid pointer.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &mut now) };
-    (now.tv_sec as u32).wrapping_mul(1000).wrapping_add(now.tv_nsec as u32 / 1_000_000)
 }
 
 /// The calling thread, if it has made a call in this process.
@@ -131,11 +127,7 @@ pub fn existing() -> Option<&'static Thread> {
 /// None only if the shim failed to start.
 #[inline(always)]
 pub fn begin_call() -> Option<&'static Thread> {
-    let thread = existing().or_else(|| guarded(start))?;
-    if !local().in_callback.get() {
-        thread.last_call_millis.store(coarse_millis(), Ordering::Relaxed);
-    }
-    Some(thread)
+    existing().or_else(|| guarded(start))
 }
 
 #[cold]
@@ -148,12 +140,13 @@ fn start() -> &'static Thread {
         Some(callers.all[callers.next_to_try]).filter(|old| !is_alive(process, old.id()))
     });
     let thread = dead.unwrap_or_else(|| {
-        let (id, last_call_millis, number, operands, layouts, walks) = Default::default();
+        let (id, is_held, passes_in, number, operands, layouts, walks) = Default::default();
         let (stack, writer) = (Cell::new(stack), process.log.as_ref().and_then(Log::claim_ring));
         let new = Thread {
             process,
             id,
-            last_call_millis,
+            is_held,
+            passes_in,
             number,
             stack,
             writer,
@@ -167,8 +160,7 @@ fn start() -> &'static Thread {
     callers.last_number += u32::from(id != process.pid);
     thread.number.set(if id == process.pid { 0 } else { callers.last_number });
     thread.id.store(id, Ordering::Relaxed);
-    // A callback's calls never count as recent.
-    thread.last_call_millis.store(coarse_millis().wrapping_sub(1 << 24), Ordering::Relaxed);
+    thread.passes_in.set(0);
     thread.stack.set(stack);
     thread.walks.take();
     local().thread.set(Some(thread));

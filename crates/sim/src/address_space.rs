@@ -4,21 +4,18 @@
 //! faults. Their bytes are mapped on first use, which lets an 80 GB device fit on a laptop.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
+use cuexit_calls::settings::{self, FRESH_VAR};
 use cuexit_calls::{Code, Kind};
 
+use crate::addresses::{self, Addresses};
 use crate::api::location::Location;
 use crate::driver::{Owner, Stop};
 use crate::pages::Pages;
 
-/// As on a GPU, the low half of an address seldom looks like a small number.
-const DEVICE_ADDRESSES: Range<u64> = 0x2000_4000_0000..0x5000_0000_0000;
-const ALIGNMENT: u64 = 512;
-
 pub fn is_device_address(address: u64) -> bool {
-    DEVICE_ADDRESSES.contains(&address)
+    addresses::DEVICE.contains(&address)
 }
 
 /// What `cuMemCreate` makes.
@@ -82,35 +79,22 @@ struct Piece {
     len: usize,
 }
 
-#[derive(Default)]
 pub struct AddressSpace {
     pub allocations: BTreeMap<u64, Allocation>,
-    used: u64,
-    /// Freed addresses by the power of two that they span. Like the real driver, it reuses them.
-    free: BTreeMap<u64, Vec<u64>>,
+    pub addresses: Addresses,
     /// The bytes of freed memory that another process may still have open, by address. The next
     /// allocation there gets them, as it does when the driver carves both from one block.
     pub still_shared: BTreeMap<u64, Pages>,
 }
 
 impl AddressSpace {
-    pub fn take_addresses(&mut self, len: u64) -> Result<u64, Stop> {
-        let span = span_for(len).ok_or(Code::OUT_OF_MEMORY)?;
-        if let Some(address) = self.free.get_mut(&span).and_then(Vec::pop) {
-            return Ok(address);
-        }
-        let address = (DEVICE_ADDRESSES.start + self.used).next_multiple_of(span);
-        if address.saturating_add(span) > DEVICE_ADDRESSES.end {
-            return Err(Code::OUT_OF_MEMORY.into());
-        }
-        self.used = address + span - DEVICE_ADDRESSES.start;
-        Ok(address)
+    pub fn new() -> AddressSpace {
+        let addresses = Addresses::new(settings::var(FRESH_VAR).is_some());
+        AddressSpace { allocations: BTreeMap::new(), addresses, still_shared: BTreeMap::new() }
     }
 
-    pub fn return_addresses(&mut self, address: u64, len: u64) {
-        if let Some(span) = span_for(len) {
-            self.free.entry(span).or_default().push(address);
-        }
+    pub fn take_addresses(&mut self, len: u64) -> Result<u64, Stop> {
+        Ok(self.addresses.take(len).ok_or(Code::OUT_OF_MEMORY)?)
     }
 
     pub fn containing(&self, address: u64) -> Option<(u64, &Allocation)> {
@@ -191,8 +175,4 @@ impl AddressSpace {
         }
         Ok(())
     }
-}
-
-fn span_for(len: u64) -> Option<u64> {
-    len.max(ALIGNMENT).checked_next_power_of_two().filter(|span| *span < DEVICE_ADDRESSES.end)
 }

@@ -99,7 +99,7 @@ impl Driver {
             call_is_per_thread: false,
             devices: Vec::new(),
             contexts: Table::default(),
-            memory: AddressSpace::default(),
+            memory: AddressSpace::new(),
             virtual_memory: VirtualMemory::default(),
             pools: Table::default(),
             arrays: Table::default(),

@@ -7,6 +7,7 @@
 
 mod abi;
 mod address_space;
+mod addresses;
 mod api;
 mod cudart;
 mod driver;

@@ -50,15 +50,15 @@ fn map_new_at(address: u64, len: u64, file: Option<&File>) -> Result<Pages, Stop
         return Err(refused(len));
     }
     // SAFETY: the mapping was just made.
-    unsafe { map(address, len, file) }.map(|_| pages)
+    unsafe { map(address, libc::MAP_FIXED, len, file) }.map(|_| pages)
 }
 
 /// # Safety
-/// `at` must be 0, or the start of a mapping of this length that the caller owns.
-unsafe fn map(at: u64, len: u64, file: Option<&File>) -> Result<u64, Stop> {
+/// With the flag `MAP_FIXED`, `at` must be the start of a mapping of this length that the caller owns.
+unsafe fn map(at: u64, flags: i32, len: u64, file: Option<&File>) -> Result<u64, Stop> {
     let sharing =
         if file.is_some() { libc::MAP_SHARED } else { libc::MAP_PRIVATE | libc::MAP_ANONYMOUS };
-    let flags = sharing | libc::MAP_NORESERVE | if at == 0 { 0 } else { libc::MAP_FIXED };
+    let flags = sharing | libc::MAP_NORESERVE | flags;
     let (access, fd) = (libc::PROT_READ | libc::PROT_WRITE, file.map_or(-1, File::as_raw_fd));
     // SAFETY: the caller's promise.
     let start = unsafe { libc::mmap(at as _, len as _, access, flags, fd, 0) };
@@ -90,11 +90,16 @@ impl Pages {
     }
 
     pub fn start(&self) -> Result<u64, Stop> {
+        self.start_near(0)
+    }
+
+    /// If they have yet to be mapped, the host is asked for this address.
+    pub fn start_near(&self, hint: u64) -> Result<u64, Stop> {
         if let Some(start) = self.start.get() {
             return Ok(*start);
         }
         // SAFETY: a new mapping.
-        let start = unsafe { map(0, self.len, self.file.get().map(|file| &**file)) }?;
+        let start = unsafe { map(hint, 0, self.len, self.file.get().map(|file| &**file)) }?;
         Ok(*self.start.get_or_init(|| start))
     }
 
@@ -131,7 +136,7 @@ impl Pages {
                     .filter(|(_, page)| *page != &[0; PAGE][..page.len()]);
                 used.try_for_each(|(index, page)| file.write_all_at(page, (index * PAGE) as u64))
                     .ok()?;
-                map(start, self.len, Some(&file)).ok()?;
+                map(start, libc::MAP_FIXED, self.len, Some(&file)).ok()?;
             }
             Some(file)
         }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use cuexit_calls::settings::{SIM_VAR, SimSettings};
+use cuexit_calls::settings::{self, SIM_VAR, SimSettings};
 use cuexit_calls::{Call, Code};
 
 use crate::api;
@@ -131,8 +131,10 @@ pub fn crash() -> ! {
 }
 
 pub(crate) fn settings() -> Result<SimSettings, Stop> {
-    let text = std::env::var(SIM_VAR).unwrap_or_default();
-    text.parse().map_err(|why| Stop::NotModelled(format!("with this {SIM_VAR}: {why}")))
+    let text = settings::var(SIM_VAR).unwrap_or_default();
+    text.to_string_lossy()
+        .parse()
+        .map_err(|why| Stop::NotModelled(format!("with this {SIM_VAR}: {why}")))
 }
 
 fn init(flags: u32) -> Result<(), Stop> {

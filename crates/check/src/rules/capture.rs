@@ -12,7 +12,7 @@ pub fn check(world: &World, call: &FinishedCall, findings: &mut Findings) -> Ver
     let refused =
         matches!(call.code, Some(Code::STREAM_CAPTURE_UNSUPPORTED | Code::STREAM_CAPTURE_IMPLICIT));
     let broke = call.action.is_release() && (refused || call.effects.broke_capture);
-    if broke {
+    if broke && !world.injections.broke_state {
         findings.add(world, Rule::ReleaseDuringCapture, call.site, |draft| {
             draft
                 .message(format!("{} broke a stream capture, and {}", call.name(), call.result()))

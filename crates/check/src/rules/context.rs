@@ -23,6 +23,7 @@ pub fn check(world: &World, call: &FinishedCall, findings: &mut Findings) -> Ver
     }
 
     let problem = match call.code {
+        _ if world.injections.broke_state => return Verdict::Open,
         // cudart tries a call first, and starts a context if there is none.
         Some(Code::INVALID_CONTEXT) if call.is_probe() || call.origin.cudart => {
             return Verdict::Open;

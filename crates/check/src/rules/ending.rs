@@ -1,12 +1,13 @@
-//! `crash-in-teardown` and `hang-in-teardown`: the process died or stalled during exit, inside a
-//! release, or after one failed. They say where, and not that CUDA was the cause.
+//! `hang-in-teardown`: the process stalled during exit, or after clean-up failed. It says where, and
+//! not that CUDA was the cause.
 //! `lost-device-error`: the process exited 0 after a device fault that only clean-up saw.
 
 use cuexit_calls::{Phase, ThreadId};
 
+use super::cleanup::Cleanup;
 use crate::Rule;
 use crate::finding::{Draft, Findings};
-use crate::world::{Failure, FinishedCall, Site, World};
+use crate::world::{Failure, Site, World};
 
 /// How a process ended, as far as its supervisor knows.
 #[derive(Clone, PartialEq, Debug)]
@@ -23,42 +24,29 @@ pub enum Ending {
     Unknown,
 }
 
-/// The signals that a process brings on itself. SIGINT or SIGKILL is somebody else's doing.
-const CRASHES: [(i32, &str); 7] = [
-    (4, "SIGILL"),
-    (5, "SIGTRAP"),
-    (6, "SIGABRT"),
-    (7, "SIGBUS"),
-    (8, "SIGFPE"),
-    (11, "SIGSEGV"),
-    (31, "SIGSYS"),
-];
+impl Ending {
+    pub(super) fn status(&self, world: &World) -> Option<u8> {
+        match self {
+            Ending::Exited(status) => Some(*status),
+            Ending::Unknown => {
+                world.exit_status.filter(|_| world.signals.iter().all(|it| it.handled))
+            }
+            _ => None,
+        }
+    }
+}
 
-/// Returns whether the process crashed.
-pub fn check(
-    world: &World,
-    open: &[FinishedCall],
-    ending: &Ending,
-    findings: &mut Findings,
-) -> bool {
-    let somewhere = |thread| Site { thread, phase: world.phase, ..Site::default() };
-    let (ending_signal, status) = match ending {
-        Ending::Exited(status) => (None, Some(*status)),
-        Ending::Signalled(number) => {
-            (Some((*number, world.signal.map_or(somewhere(0), |it| it.1))), None)
-        }
-        Ending::Replaced => (None, None),
-        Ending::Unknown => (world.signal, world.exit_status.filter(|_| world.signal.is_none())),
-        Ending::Stalled { thread, blocked_on } => {
-            findings.add(world, Rule::HangInTeardown, somewhere(*thread), |draft| {
-                let when = when(world, world.failed_release, draft);
-                draft.message(format!("the process hung {when}, blocked on {blocked_on}"));
-            });
-            (None, None)
-        }
-    };
-    if let (Some(0), Some(fault)) = (status, &world.first_fault)
-        && !fault.seen_outside_cleanup
+pub fn check(cleanup: Cleanup<'_>, ending: &Ending, findings: &mut Findings) {
+    let world = cleanup.world;
+    if let Ending::Stalled { thread, blocked_on } = ending {
+        let site = Site { thread: *thread, phase: world.phase, ..Site::default() };
+        findings.add(world, Rule::HangInTeardown, site, |draft| {
+            let when = when(world, cleanup.last_failure(), draft);
+            draft.message(format!("the process hung {when}, blocked on {blocked_on}"));
+        });
+    }
+    if let (Some(0), Some(fault)) = (ending.status(world), &world.first_fault)
+        && fault.seen_by.iter().all(|stack| cleanup.has_destructor(*stack))
     {
         findings.add(world, Rule::LostDeviceError, fault.site, |draft| {
             let (code, name) = (fault.code, fault.site.name());
@@ -69,33 +57,10 @@ pub fn check(
                 .place(format!("{name} returned it here"), fault.site);
         });
     }
-
-    let name = |(number, site)| CRASHES.iter().find(|it| it.0 == number).map(|it| (it.1, site));
-    let Some((signal, site)) = ending_signal.and_then(name) else { return false };
-    if ending_signal.is_some_and(|(number, _)| world.injected_signals >> number & 1 == 1) {
-        return false;
-    }
-    let failed_release = world.last_failure.filter(|it| it.is_release);
-    let failed_in_exit = world.last_failure.filter(|it| it.site.phase > Phase::Running);
-    let in_release =
-        open.iter().find(|it| it.action.is_release() && [0, it.site.thread].contains(&site.thread));
-    if world.phase > Phase::Running || failed_release.is_some() || in_release.is_some() {
-        findings.add(world, Rule::CrashInTeardown, site, |draft| {
-            draft.place("the signal struck here", (site.stack != 0).then_some(site));
-            let when = match in_release {
-                Some(call) => {
-                    draft.place("this call never returned", call.site);
-                    format!("inside {}", call.name())
-                }
-                None => when(world, failed_release.or(failed_in_exit), draft),
-            };
-            draft.message(format!("the process died of {signal} {when}"));
-        });
-    }
-    true
 }
 
-fn when(world: &World, failure: Option<Failure>, draft: &mut Draft<'_>) -> String {
+/// Also adds the place of the failure.
+pub(super) fn when(world: &World, failure: Option<Failure>, draft: &mut Draft<'_>) -> String {
     let Some(failure) = failure else { return "during exit".into() };
     draft.place(
         if failure.is_release { "the release failed here" } else { "the call failed here" },

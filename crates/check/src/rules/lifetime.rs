@@ -2,7 +2,7 @@
 //! the driver did not accept the value as a new one's. A kernel may never follow its pointer, so one
 //! from a struct, or into a reservation that is partly mapped, is only a warning.
 
-use cuexit_calls::{Action, Code, Kind, Operand, Source};
+use cuexit_calls::{Action, Code, Kind, Operand, Reuse, Source};
 
 use super::Verdict;
 use crate::finding::Findings;
@@ -15,6 +15,20 @@ fn severity(world: &World, call: &FinishedCall, used: &Use) -> Option<Severity> 
     let resource = &used.resource;
     if !call.speaks_for(resource.kind) || used.driver_accepted_as_new_handle(call) {
         return None;
+    }
+    if call.effects.injected
+        && let Some(death) = used.death
+    {
+        // The program may have ended the context only because a fault had taken it already.
+        if death.of == Kind::Context
+            && world.injections.releases_before.is_some_and(|count| death.order > count)
+        {
+            return None;
+        }
+        // A real driver was not asked, and might have taken the value as that of something new.
+        if !world.resources.is_simulated && resource.kind.reuse_shown_by() != Reuse::Never {
+            return Some(Severity::Warning);
+        }
     }
     match used.operand {
         // A node's arguments can be replaced before it runs.
@@ -95,11 +109,15 @@ pub fn check_context(world: &World, call: &FinishedCall, findings: &mut Findings
             (Rule::UseAfterRelease, context, "released a primary context once too often")
         }
         // cudart tries a call first, and starts a context if there is none.
-        (Some(Code::CONTEXT_IS_DESTROYED), _) if !call.is_probe() && !call.origin.cudart => (
-            Rule::UseAfterContext,
-            call.context.as_ref(),
-            "ran under a context that had been destroyed",
-        ),
+        (Some(Code::CONTEXT_IS_DESTROYED), _)
+            if !world.injections.broke_state && !call.is_probe() && !call.origin.cudart =>
+        {
+            (
+                Rule::UseAfterContext,
+                call.context.as_ref(),
+                "ran under a context that had been destroyed",
+            )
+        }
         _ => return Verdict::Open,
     };
     if !call.is_cudart_housekeeping() {

@@ -2,14 +2,18 @@
 
 mod callback;
 mod capture;
+pub mod cleanup;
 mod context;
+mod crash;
 mod ending;
+mod forgotten;
 mod fork;
 mod leak;
 mod lifetime;
 mod ordering;
 mod shutdown;
 
+use crate::Stack;
 use crate::finding::Findings;
 use crate::world::{FinishedCall, World};
 pub use ending::Ending;
@@ -17,6 +21,8 @@ pub use ending::Ending;
 #[derive(Clone, Copy, Default)]
 pub struct Options {
     pub leaks: bool,
+    /// Looks for a destructor in a stack. That takes symbols, and so I/O.
+    pub has_destructor: Option<fn(&Stack) -> bool>,
 }
 
 /// What a rule makes of a call.
@@ -52,6 +58,9 @@ pub fn on_call(
     let verdict = verdict
         .or_else(|| callback::check(world, call, findings))
         .or_else(|| lifetime::check_handles(world, call, findings))
+        // The rest go by the call's result.
+        .or_else(|| if call.effects.injected { Verdict::Explained } else { Verdict::Open })
+        .or_else(|| forgotten::check(world, call, findings))
         .or_else(|| lifetime::check_context(world, call, findings))
         .or_else(|| capture::check(world, call, findings))
         .or_else(|| context::check(world, call, findings));
@@ -67,7 +76,9 @@ pub fn on_end(
     options: Options,
     findings: &mut Findings,
 ) {
-    let crashed = ending::check(world, open, ending, findings);
+    let cleanup = cleanup::Cleanup { world, options };
+    ending::check(cleanup, ending, findings);
+    let crashed = crash::check(cleanup, open, ending, findings);
     shutdown::check_threads(world, crashed, findings);
     if options.leaks {
         leak::check(world, findings);

@@ -9,7 +9,7 @@ use cuexit_calls::{Action, Operand, Span};
 
 use crate::finding::Findings;
 use crate::world::accesses::{Access, Mode};
-use crate::world::clock::Clock;
+use crate::world::clock::{Clock, Tick};
 use crate::world::{FinishedCall, Use, World};
 use crate::{Rule, Severity};
 
@@ -20,7 +20,7 @@ pub fn check(world: &World, call: &FinishedCall, findings: &mut Findings) {
         Action::Queue => check_race,
         _ => return,
     };
-    let has_history = |used: &&Use| !used.resource.accesses.borrow().0.is_empty();
+    let has_history = |used: &&Use| !used.resource.accesses.borrow().lanes().is_empty();
     if !call.succeeded() || !call.uses.iter().any(|used| has_history(&used)) {
         return;
     }
@@ -35,10 +35,33 @@ pub fn check(world: &World, call: &FinishedCall, findings: &mut Findings) {
     }
 }
 
+fn is_unordered(world: &World, clock: &Clock, tick: &Tick) -> bool {
+    !clock.follows(tick) && tick.time > world.order.excused_until
+}
+
+/// Whether a clock has dropped what might have ordered it. That leaves a gap, if it hides an error.
+fn is_in_doubt(earlier: &Access, severity: Severity, findings: &mut Findings) -> bool {
+    if earlier.tick.was_dropped() && severity == Severity::Error {
+        findings.gap(
+            "thousands of streams had unfinished work at once, so their order was not followed",
+        );
+    }
+    earlier.tick.was_dropped()
+}
+
 fn severity(world: &World, earlier: &Access, is_certain: bool) -> Severity {
     let is_proven =
         is_certain && !world.order.has_unseen_ordering && !earlier.tick.may_be_known_done();
     if is_proven { Severity::Error } else { Severity::Warning }
+}
+
+/// The latest of those that are most severe.
+fn worst<'a>(
+    judged: impl Iterator<Item = (Severity, &'a Access)>,
+) -> Option<(Severity, &'a Access)> {
+    judged.min_by_key(|(severity, access)| {
+        (*severity, std::cmp::Reverse((access.tick.time, access.mode)))
+    })
 }
 
 fn check_release(
@@ -61,9 +84,11 @@ fn check_release(
         _ => true,
     };
     let accesses = resource.accesses.borrow();
-    let unordered = accesses.0.iter().rev().filter(|access| !clock.follows(&access.tick));
+    let latest = accesses.lanes().iter().map(|lane| &lane.latest);
+    let unordered = latest.filter(|access| is_unordered(world, clock, &access.tick));
     let judged = unordered.map(|access| (severity(world, access, is_certain(access)), access));
-    let Some((severity, access)) = judged.min_by_key(|(severity, _)| *severity) else { return };
+    let sure = judged.filter(|(severity, access)| !is_in_doubt(access, *severity, findings));
+    let Some((severity, access)) = worst(sure) else { return };
     findings.add_as(world, Rule::ReleaseInFlight, severity, call.site, |draft| {
         let (name, what, user) = (call.name(), resource.describe(), access.site.name());
         let uses = if access.mode == Mode::Guess { "may use" } else { "uses" };
@@ -86,16 +111,23 @@ fn check_race(
 ) {
     let Some((mode, region)) = Mode::of(&used.operand, used.resource.value) else { return };
     let accesses = used.resource.accesses.borrow();
-    let conflicts = accesses.0.iter().filter(|access| {
-        mode.max(access.mode) == Mode::Write
-            && mode.min(access.mode) > Mode::Guess
-            && !clock.follows(&access.tick)
-            && access.region.overlaps(region)
+    let is_unordered = |tick: &Tick| is_unordered(world, clock, tick);
+    let lanes = accesses.lanes().iter().filter(|lane| {
+        let Access { mode: other, tick, .. } = &lane.latest;
+        mode.max(*other) == Mode::Write && mode.min(*other) > Mode::Guess && is_unordered(tick)
     });
-    let surest = conflicts
-        .max_by_key(|access| (access.mode != Mode::Kernel, !access.tick.may_be_known_done()));
-    let Some(earlier) = surest else { return };
-    let severity = severity(world, earlier, mode.min(earlier.mode) > Mode::Kernel);
+    let conflicts = lanes.filter_map(|lane| {
+        let is_certain = mode.min(lane.latest.mode) > Mode::Kernel;
+        let Some(earlier) = lane.conflict(region, is_unordered) else {
+            if is_certain && lane.dropped_near(region).is_some_and(is_unordered) {
+                findings.gap("one allocation had too many unfinished accesses to compare them all");
+            }
+            return None;
+        };
+        let severity = severity(world, earlier, is_certain);
+        (!is_in_doubt(earlier, severity, findings)).then_some((severity, earlier))
+    });
+    let Some((severity, earlier)) = worst(conflicts) else { return };
     findings.add_as(world, Rule::StreamRace, severity, call.site, |draft| {
         let verb = |mode| match mode {
             Mode::Guess | Mode::Kernel => "points to",

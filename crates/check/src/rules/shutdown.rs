@@ -1,6 +1,6 @@
 //! `call-after-shutdown`: a call was answered with `DEINITIALIZED`, or crashed once the driver had gone.
-//! `thread-active-at-exit`: a thread called after exit began, and was not joined before the driver
-//! went. A thread that is stopped by other means looks the same.
+//! `thread-active-at-exit`: exit came to the driver's shutdown while another thread was in a call, or
+//! before it made one. The shim holds such a call for as long as exit does not wait.
 
 use cuexit_calls::{Code, Phase, apis};
 
@@ -11,9 +11,16 @@ use crate::world::{FinishedCall, World};
 
 pub fn check_call(world: &World, call: &FinishedCall, findings: &mut Findings) -> Verdict {
     // The driver's answer decides, unless the call crashed before it gave one.
-    let late =
-        call.code.map_or(call.site.phase == Phase::DriverGone, |code| code == Code::DEINITIALIZED);
-    if late && !call.nested && !call.is_cudart_housekeeping() {
+    let late = match call.code {
+        Some(code) if code != Code::DEINITIALIZED => false,
+        Some(_) if !world.injections.gave_result_of(call) => true,
+        _ => call.site.phase == Phase::DriverGone,
+    };
+    // `thread-active-at-exit` says all there is to say of a thread that a fault made late.
+    let was_held = || {
+        world.threads.get(&call.site.thread).is_some_and(|it| it.was_held && it.late_call.is_some())
+    };
+    if late && !was_held() && !call.nested && !call.is_cudart_housekeeping() {
         findings.add(world, Rule::CallAfterShutdown, call.site, |draft| {
             let is_runtimes = call.call.belongs_to(&apis::runtime::API);
             let gone = if is_runtimes { "the CUDA runtime" } else { "the driver" };
@@ -32,8 +39,8 @@ pub fn check_threads(world: &World, crashed: bool, findings: &mut Findings) {
     if world.phase < Phase::DriverShutdown && !crashed {
         return;
     }
-    let unjoined = world.threads.values().filter(|thread| !thread.joined_in_time);
-    let mut late_calls: Vec<_> = unjoined.filter_map(|thread| thread.first_late_call).collect();
+    let mut late_calls: Vec<_> =
+        world.threads.values().filter_map(|thread| thread.late_call).collect();
     late_calls.sort_by_key(|site| site.thread);
     for site in late_calls {
         findings.add(world, Rule::ThreadActiveAtExit, site, |draft| {
@@ -42,7 +49,7 @@ pub fn check_threads(world: &World, crashed: bool, findings: &mut Findings) {
                     "a thread that was not joined called {} after exit began",
                     site.name()
                 ))
-                .place("its first call after exit began", site);
+                .place("exit went on without this call", site);
         });
     }
 }

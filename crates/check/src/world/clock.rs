@@ -6,8 +6,10 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-/// A clock with more entries than this takes its oldest work as finished.
-const MAX_CLOCK_LEN: usize = 256;
+/// A clock with more unfinished streams than this drops its oldest.
+const MAX_CLOCK_LEN: usize = 4096;
+/// A longer clock is not searched for finished work each time that it grows.
+const SHORT: usize = 16;
 
 /// How far a stream, or a whole context, is known to have come. Times count all queued work in the
 /// process.
@@ -16,6 +18,8 @@ pub struct Progress {
     done: Cell<u64>,
     /// How far the host may know it to have come, from something that the log does not show.
     signalled: Cell<u64>,
+    /// How far some clock may have followed it, before that clock dropped it.
+    dropped: Cell<u64>,
     /// A stream's context, or a green context's primary one.
     part_of: Option<Rc<Progress>>,
 }
@@ -49,6 +53,10 @@ impl Tick {
         self.of.and_wholes().any(|progress| self.time <= progress.signalled.get())
     }
 
+    pub fn was_dropped(&self) -> bool {
+        self.of.and_wholes().any(|progress| self.time <= progress.dropped.get())
+    }
+
     pub fn finish(&self) {
         self.of.done.update(|time| time.max(self.time));
     }
@@ -68,23 +76,46 @@ impl Tick {
     }
 }
 
-/// The latest unfinished work that some point comes after.
+/// The latest unfinished work that some point comes after, sorted by stream.
 #[derive(Clone, Default)]
 pub struct Clock(Vec<Tick>);
 
 impl Clock {
     #[inline]
+    fn position(&self, of: &Progress) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&std::ptr::from_ref(of), |known| Rc::as_ptr(&known.of))
+    }
+
+    #[inline]
     pub fn add(&mut self, tick: &Tick) {
-        match self.0.iter_mut().find(|known| known.shares_stream(tick)) {
-            Some(known) => known.time = known.time.max(tick.time),
-            None if tick.is_done() => {}
-            None => {
-                self.0.retain(|known| !known.is_done());
-                if self.0.len() >= MAX_CLOCK_LEN {
-                    self.0.remove(0).finish();
-                }
-                self.0.push(tick.clone());
+        match self.position(&tick.of) {
+            Ok(known) => self.0[known].time = self.0[known].time.max(tick.time),
+            Err(_) if tick.is_done() => {}
+            Err(_) => self.add_stream(tick),
+        }
+    }
+
+    fn add_stream(&mut self, tick: &Tick) {
+        if self.0.len() < SHORT || self.0.len().is_power_of_two() {
+            self.0.retain(|known| !known.is_done());
+        }
+        if self.0.len() >= MAX_CLOCK_LEN {
+            // Half at once, so that the search for them is seldom made.
+            let mut times: Vec<_> = self.0.iter().map(|known| known.time).collect();
+            let median = *times.select_nth_unstable(MAX_CLOCK_LEN / 2).1;
+            for old in self.0.extract_if(.., |known| known.time <= median) {
+                old.of.dropped.update(|time| time.max(old.time));
             }
+        }
+        let (Ok(position) | Err(position)) = self.position(&tick.of);
+        self.0.insert(position, tick.clone());
+    }
+
+    /// So that a clock which was once long does not stay slow.
+    #[inline]
+    pub fn prune(&mut self) {
+        if self.0.len() > SHORT {
+            self.0.retain(|known| !known.is_done());
         }
     }
 
@@ -118,7 +149,7 @@ impl Clock {
 
     #[inline]
     pub fn follows(&self, tick: &Tick) -> bool {
-        self.0.iter().any(|known| known.time >= tick.time && tick.is_within(&known.of))
-            || tick.is_done()
+        let reaches = |of| self.position(of).is_ok_and(|known| self.0[known].time >= tick.time);
+        tick.of.and_wholes().any(reaches) || tick.is_done()
     }
 }

@@ -117,7 +117,7 @@ impl FinishedCall {
     }
 
     pub fn is_cudart_housekeeping(&self) -> bool {
-        self.origin.cudart && self.call.row().housekeeping
+        self.origin.is_housekeeping(self.call)
     }
 
     /// Whether it releases its input of this kind. A stream that comes after another input only says

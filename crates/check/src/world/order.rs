@@ -24,6 +24,10 @@ pub struct Order {
     pub callbacks: FxHashMap<u64, Clock>,
     /// The last launch of each executable graph, which its next launch follows on any stream.
     pub graph_launches: FxHashMap<u64, Clock>,
+    /// Launches of graphs that may run host code, which the log does not show.
+    pub signalling_graphs: Clock,
+    /// An injected failure may have kept the program from ordering the work up to this time.
+    pub excused_until: u64,
     pub node_edits: u64,
     /// Those of nodes whose graph is not known, and which so count for every graph.
     pub loose_links: Links,
@@ -67,7 +71,7 @@ impl Order {
         self.default_streams.get_mut().retain(|(_, thread), _| *thread != gone);
     }
 
-    pub fn has_queued_callback(&self) -> bool {
-        !self.callbacks.is_empty()
+    pub fn may_call_back(&self) -> bool {
+        !self.callbacks.is_empty() || self.signalling_graphs.ticks().iter().any(|it| !it.is_done())
     }
 }

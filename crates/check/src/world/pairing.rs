@@ -10,8 +10,6 @@ use super::{FinishedCall, Site, Use, World};
 
 /// Deeper calls are dropped. Only a damaged log nests this far.
 const MAX_NESTING: usize = 16;
-/// Among more inputs than this, no pointer is compared with the others.
-const MAX_COMPARED: usize = 80;
 
 fn blank(call: Call) -> Box<FinishedCall> {
     Box::new(FinishedCall {
@@ -44,9 +42,12 @@ impl World {
         let mut open = self.spare_calls.pop().unwrap_or_else(|| blank(call));
         (open.call, open.action, open.site, open.origin) = (call, call.action(), site, origin);
         (open.code, open.effects) = (None, Effects::default());
+        if !self.leading_inputs.is_empty() {
+            open.inputs.extend(self.leading_inputs.remove(&thread).into_iter().flatten());
+        }
         open.inputs.extend_from_slice(operands);
         open.stream = open.handle_of(Kind::Stream);
-        self.resolve(operands, operands, &mut open.uses);
+        self.resolve(&open.inputs, &open.inputs, &mut open.uses);
         self.resolve_implied(&mut open);
         open.context = match context {
             Current::None => None,
@@ -62,8 +63,11 @@ impl World {
         let state = self.threads.entry(thread).or_default();
         open.thread_number = state.number;
         open.nested = state.open_calls.last().is_some_and(|outer| !outer.call.is_drivers());
-        if self.phase >= Phase::ThreadLocals && thread != self.exiting_thread && !origin.callback {
-            state.first_late_call.get_or_insert(site);
+        if self.phase >= Phase::DriverShutdown
+            && thread != self.exiting_thread
+            && origin.is_programs(call)
+        {
+            state.late_call.get_or_insert(site);
         }
         if state.open_calls.len() < MAX_NESTING {
             state.open_calls.push(open);
@@ -139,24 +143,18 @@ impl World {
 
     /// A kernel that takes `begin, end` is not using the allocation that starts at `end`.
     fn may_be_an_end(&self, address: u64, operands: &[Operand]) -> bool {
-        let lower = || {
-            operands.iter().filter_map(|operand| match *operand {
-                Operand::Pointer(_, other) if other < address => Some(other),
-                _ => None,
-            })
-        };
-        operands.len() <= MAX_COMPARED
-            && lower()
-                .max()
-                .and_then(|begin| self.resources.containing(begin))
-                .is_some_and(|before| before.span().end() == address)
+        let before = self.resources.containing(address.wrapping_sub(1));
+        before.is_some_and(|before| {
+            operands.iter().any(
+                |it| matches!(*it, Operand::Pointer(_, begin) if before.span().contains(begin)),
+            )
+        })
     }
 
     #[inline]
     pub fn leave(&mut self, leave: &Leave<'_>) -> Option<Box<FinishedCall>> {
         let thread = self.threads.get_mut(&leave.thread)?;
         let mut call = thread.open_calls.pop()?;
-        thread.held_at = None;
         (call.status, call.effects) = (leave.status, leave.effects);
         call.code = Some(call.call.api().meaning(leave.status));
         match *leave.outputs {

@@ -1,4 +1,4 @@
-//! Every resource that is alive, and the most recent of those that have died.
+//! Every resource that is alive, and those that have died until their values are handed out again.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -13,7 +13,8 @@ use super::clock::Clock;
 use super::graphs::{Capture, Content};
 use super::streams::{Context, Stream};
 
-/// This many dead resources are always remembered. A use of an older one goes unreported.
+/// A driver reuses values, which bounds the dead. The simulator does not, so there only this many of
+/// them are kept whole, and of older ones only the bounds of their values.
 const DEAD_KEPT: usize = 32_768;
 
 /// One life of a handle. A value that is handed out again is a new resource.
@@ -61,7 +62,8 @@ pub struct Death {
     /// The kind of what was released: the resource's own, or an owner's.
     pub of: Kind,
     pub site: Site,
-    order: u64,
+    /// How many resources had been released by then.
+    pub order: u64,
 }
 
 impl Resource {
@@ -160,7 +162,13 @@ pub struct Resources {
     reservations: BTreeMap<u64, Span>,
     /// Each device's primary context, in its latest life.
     pub primaries: FxHashMap<u32, Rc<Resource>>,
-    releases: u64,
+    pub releases: u64,
+    /// Every value comes from a call that is seen.
+    pub is_simulated: bool,
+    /// By kind, with all device memory as one.
+    forgotten: FxHashMap<Kind, Span>,
+    /// What graphs allocate for themselves, which is not followed.
+    graph_memory: BTreeMap<u64, Span>,
     len_after_sweep: usize,
 }
 
@@ -217,13 +225,46 @@ impl Resources {
             self.forget_memory(resource.span());
             self.memory.insert(resource.value, resource.clone());
         }
-        if self.memory.len() + self.handles.len() > 2 * self.len_after_sweep.max(DEAD_KEPT) {
+        if self.is_simulated
+            && self.memory.len() + self.handles.len() > 2 * self.len_after_sweep.max(DEAD_KEPT)
+        {
             self.sweep();
         }
         resource
     }
 
-    pub fn forget_memory(&mut self, span: Span) {
+    pub fn add_graph_memory(&mut self, span: Span) {
+        self.forget_memory(span);
+        self.graph_memory.insert(span.start, span);
+    }
+
+    #[inline]
+    pub fn has_forgotten(&self) -> bool {
+        !self.forgotten.is_empty()
+    }
+
+    /// Whether a value that names nothing known lies among those that were forgotten.
+    pub fn is_forgotten(&self, kind: Kind, value: u64) -> bool {
+        let is_in = |spans: &BTreeMap<u64, Span>| {
+            spans.range(..=value).next_back().is_some_and(|(_, span)| value <= span.end())
+        };
+        let is_known = || match kind.is_memory() {
+            true => {
+                let is_near =
+                    [value, value.wrapping_sub(1)].iter().any(|it| self.containing(*it).is_some());
+                is_near || is_in(&self.reservations) || is_in(&self.graph_memory)
+            }
+            false => self.get(kind, value).is_some(),
+        };
+        self.forgotten.get(&Self::group_of(kind)).is_some_and(|span| span.contains(value))
+            && !is_known()
+    }
+
+    fn group_of(kind: Kind) -> Kind {
+        if kind.place() == Some(Place::Device) { Kind::Memory } else { kind }
+    }
+
+    fn forget_memory(&mut self, span: Span) {
         while let Some((&start, last)) = self.memory.range(..span.end()).next_back()
             && last.span().overlaps(span)
         {
@@ -261,8 +302,16 @@ impl Resources {
             self.all().filter_map(|resource| Some(resource.death()?.order)).collect();
         if let Some(excess) = deaths.len().checked_sub(DEAD_KEPT + 1) {
             let newest_dropped = *deaths.select_nth_unstable(excess).1;
-            let keep = |resource: &Resource| {
-                resource.death().is_none_or(|death| death.order > newest_dropped)
+            let mut keep = |resource: &Resource| {
+                let is_kept = resource.death().is_none_or(|death| death.order > newest_dropped);
+                if !is_kept {
+                    let bounds = self
+                        .forgotten
+                        .entry(Self::group_of(resource.kind))
+                        .or_insert(resource.span());
+                    *bounds = bounds.hull(resource.span());
+                }
+                is_kept
             };
             self.memory.retain(|_, resource| keep(resource));
             self.handles.retain(|_, resource| keep(resource));

@@ -103,13 +103,18 @@ impl Stream {
         let legacy = &self.context.legacy;
         let is_legacy = self.blocking == Blocking::Legacy;
         let mut clock = if is_legacy { &legacy.clock } else { &self.clock }.borrow_mut();
+        clock.prune();
         match self.blocking {
             Blocking::Legacy => {
                 let mut behind = legacy.behind.borrow_mut();
                 clock.join(&behind);
                 behind.clear();
             }
-            Blocking::Yes => clock.join(&legacy.clock.borrow()),
+            Blocking::Yes => {
+                let mut ahead = legacy.clock.borrow_mut();
+                ahead.prune();
+                clock.join(&ahead);
+            }
             Blocking::No => {}
         }
         self.context.and_primary().for_each(|context| clock.join(&context.awaited.borrow()));

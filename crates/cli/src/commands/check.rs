@@ -4,8 +4,9 @@ use std::path::Path;
 
 use cuexit_lab::{Job, Mode, Observer, Outcome, Suppression, Symbolizer, diagnose};
 
-use crate::args::CheckArgs;
+use crate::args::{CheckArgs, Common};
 use crate::artifact::Artifact;
+use crate::config;
 use crate::render::{self, errln};
 use crate::report::{Ending, Program, Report};
 use crate::session::{self, Session};
@@ -22,12 +23,25 @@ impl Observer for Progress {
             "cuexit: the program has ended; waiting for its children that use CUDA (pid {pids:?})"
         );
     }
+
+    fn may_be_stuck(&mut self, pid: u32, blocked_on: &str) {
+        errln!(
+            "cuexit: process {pid} is in teardown and blocked on {blocked_on}; it could still be woken, so only --timeout would end it"
+        );
+    }
+}
+
+/// Reads the suppressions, and sees that no report would overwrite them or the program's files.
+pub fn prepare(program: &crate::args::Program, common: &Common) -> Result<Vec<Suppression>, Fatal> {
+    let config = config::find(program.config.as_deref());
+    let inputs = program.command.iter().map(Path::new).chain(config.as_deref());
+    render::check_writable(common.outputs.paths(), inputs)?;
+    Ok(config::suppressions(config.as_deref())?)
 }
 
 pub fn check(args: &CheckArgs) -> Result<u8, Fatal> {
-    let suppressions = crate::config::suppressions(args.program.config.as_deref())?;
     session::check_limit(&args.inject)?;
-    render::check_writable(args.common.outputs.paths(), &args.program.command)?;
+    let suppressions = prepare(&args.program, &args.common)?;
     let session = Session::with_options(&args.common, 0)?;
     let mut job = session.template.clone().with_faults(args.inject.clone());
     (job.command, job.options.leaks) = (args.program.command.clone(), args.leaks);
@@ -58,9 +72,10 @@ pub fn judge(
     let (findings, suppressed) = diagnose(&run, &mut Symbolizer::default(), |it| {
         suppressions.iter().any(|rule| rule.matches(it))
     });
+    let is_silent = run.processes.is_empty() && run.lost.is_none();
     let (mut program, passed_through) =
-        (Program::new(&run, &findings, suppressed), run.processes.is_empty() && allow_no_cuda);
-    if run.processes.is_empty() {
+        (Program::new(&run, &findings, suppressed), is_silent && allow_no_cuda);
+    if is_silent {
         program.not_judged = (!allow_no_cuda).then(|| NO_CALLS.into());
     }
     let status = match run.outcome {

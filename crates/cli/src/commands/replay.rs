@@ -72,7 +72,7 @@ pub fn replay(args: &ReplayArgs) -> Result<u8, Fatal> {
     if args.gdb {
         return debug(&session, job, &artifact);
     }
-    let suppressions = crate::config::suppressions(None)?;
+    let suppressions = crate::config::suppressions(crate::config::find(None).as_deref())?;
     match check::judge(&session, job, &suppressions, false, None) {
         Err(Fatal::Message(why)) => {
             Err(format!("{why}; name the program on this machine after `--`").into())

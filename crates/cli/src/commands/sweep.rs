@@ -1,11 +1,9 @@
 //! `cuexit sweep`.
 
-use std::io::Read;
-
 use cuexit_calls::fault::Fault;
 use cuexit_calls::settings::SimSettings;
 use cuexit_lab::sweep::{self, Options, Sweep};
-use cuexit_lab::{Backend, Diagnosis, Job, Mode, signals};
+use cuexit_lab::{Backend, Diagnosis, Input, Job, Mode, Outcome, signals};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::check::{self, NO_CALLS};
@@ -18,16 +16,15 @@ use crate::status::{self, ALL_WELL, Fatal};
 use crate::timeline::Timeline;
 
 pub fn sweep(args: &SweepArgs) -> Result<u8, Fatal> {
-    let suppressions = crate::config::suppressions(args.program.config.as_deref())?;
-    render::check_writable(args.common.outputs.paths(), &args.program.command)?;
+    let suppressions = check::prepare(&args.program, &args.common)?;
     let session = Session::with_options(&args.common, usize::MAX)?;
     let mut job = Job {
         command: args.program.command.clone(),
-        mode: Mode::Isolated { input: input() },
+        mode: Mode::Isolated { input: Input::of_cuexit().map_err(cuexit_lab::Error::from)? },
         ..session.template.clone()
     };
     // cuexit holds the machine's own locks, which the program would wait for.
-    let locks = tempfile::tempdir().map_err(cuexit_lab::Error::from)?;
+    let locks = session.lab.scratch()?;
     job.env.push((cuexit_scenario::LOCK_FOLDER_VAR.into(), locks.path().into()));
     let (all_calls, exhaustive, budget, partition) =
         (args.all_calls, args.exhaustive, args.budget, args.spread.partition);
@@ -61,22 +58,24 @@ pub fn sweep(args: &SweepArgs) -> Result<u8, Fatal> {
     ))
 }
 
-/// A file can be given to every run. A pipe or a terminal cannot.
-fn input() -> Vec<u8> {
-    let mut bytes = Vec::new();
-    if std::fs::metadata("/dev/stdin").is_ok_and(|it| it.is_file()) {
-        let _ = std::io::stdin().read_to_end(&mut bytes);
-    }
-    bytes
-}
-
 fn why_not_judged(swept: &Sweep, coverage: &Coverage) -> Option<String> {
-    match coverage.not_judged.first() {
-        _ if swept.first_run.processes.is_empty() => Some(NO_CALLS.into()),
-        Some(first) => Some(first.clone()),
-        None => (coverage.planned > 0 && coverage.handled + coverage.failed == 0)
-            .then(|| "no fault struck".into()),
-    }
+    let diverged = coverage.diverged.len() + coverage.never_fired.len();
+    Some(match coverage.not_judged.first() {
+        _ if swept.first_run.processes.is_empty() => NO_CALLS.into(),
+        Some(first) => first.clone(),
+        _ if diverged > 0 => format!(
+            "{} diverged, even alone; each run must make the calls that the first made",
+            count(diverged, "run")
+        ),
+        _ if signals::interrupted_by().is_some() => "the sweep was interrupted".into(),
+        _ if swept.coverage.sites_left > 0 => {
+            format!("the budget left {} untried", count(swept.coverage.sites_left, "call site"))
+        }
+        _ if coverage.sites == 0 && swept.first_run.outcome == Outcome::Exited(0) => {
+            "the program makes no call that a fault could strike".into()
+        }
+        _ => return None,
+    })
 }
 
 fn coverage(swept: &Sweep) -> Coverage {
@@ -159,7 +158,7 @@ fn print_findings(
     for failure in &swept.failures {
         let (findings, run) = (std::slice::from_ref(&failure.diagnosis), &failure.run);
         let mut job = job.clone().with_faults(vec![failure.fault]);
-        job.timeout = job.timeout.or(run.outcome.is_endless_retry().then_some(run.elapsed));
+        job.timeout = job.timeout.or(run.timeout_to_replay());
         let (exit, timelines) = (Some(Exit::of(&run.outcome)), Timeline::all(run, findings));
         add(
             &Diagnosis { count: failure.triggers as u64, ..failure.diagnosis.clone() },

@@ -23,8 +23,10 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
             Vec::from_iter(objects).join(", ")
         )
     };
-    let left =
-        format!("not judged: {} that the program left running", count(run.left_running, "process"));
+    let left = format!(
+        "the program left {} running that had made no CUDA call",
+        count(run.left_running, "process")
+    );
     by_reason.into_iter().map(line).chain((run.left_running > 0).then_some(left)).collect()
 }
 

@@ -3,6 +3,7 @@
 use maud::{PreEscaped, html};
 
 use crate::report::{Case, Ending, Program, Report, Verdict};
+use crate::status::ALL_WELL;
 
 #[derive(PartialEq, Clone, Copy)]
 enum Status {
@@ -69,7 +70,23 @@ fn program(it: &Program) -> Vec<TestCase> {
 
 pub fn report(report: &Report) -> String {
     let variants = report.scenarios.iter().flatten().map(variant);
-    let cases: Vec<_> = variants.chain(report.program.iter().flat_map(program)).collect();
+    let mut cases: Vec<_> = variants.chain(report.program.iter().flat_map(program)).collect();
+    // What was never run has no case of its own.
+    let is_green = cases.iter().all(|it| matches!(it.status, Status::Passed | Status::Skipped));
+    if report.status != ALL_WELL && is_green {
+        cases.push(TestCase {
+            class: "cuexit".into(),
+            name: "the whole run".into(),
+            seconds: 0.0,
+            status: Status::NotJudged,
+            message: format!(
+                "{}, with status {}",
+                super::plain(&super::verdict(report.status)),
+                report.status
+            ),
+            details: String::new(),
+        });
+    }
     let count = |status| cases.iter().filter(|it| it.status == status).count();
     let (failures, errors) = (count(Status::Failed), count(Status::NotJudged));
     let time = |seconds: f64| format!("{:.3}", seconds.abs());

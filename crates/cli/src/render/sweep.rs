@@ -17,6 +17,7 @@ pub fn coverage(it: &Coverage) -> String {
     );
     let extras = [
         (it.never_fired.len(), "never fired"),
+        (it.diverged.len(), "diverged"),
         (it.not_judged.len(), "not judged"),
         (it.not_run, "skipped for lack of time"),
     ];

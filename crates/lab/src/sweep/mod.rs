@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use cuexit_calls::fault::{Effect, Fault};
+use cuexit_calls::limits;
 use cuexit_check::{Rule, Severity};
 
 use crate::{
@@ -16,8 +17,8 @@ use crate::{
 use plan::Trial;
 use survey::Survey;
 
-/// With no `--timeout`, a run under a fault gets this, and ten times what the first run took.
-const LEAST_TIMEOUT: Duration = Duration::from_secs(10);
+/// How often a run that diverged is tried again, with no other beside it.
+const TRIES_ALONE: usize = 3;
 
 pub struct Options {
     pub jobs: usize,
@@ -50,15 +51,21 @@ pub struct Coverage {
     pub planned: usize,
     pub handled: usize,
     pub failed: usize,
-    /// Faults that met no call, or that struck elsewhere than in the first run.
+    /// Faults that met no call, or that struck elsewhere than in the first run, even when run alone.
     pub never_fired: Vec<Fault>,
     pub diverged: Vec<Fault>,
     pub not_judged: Vec<(Fault, String)>,
+    /// The sites that no fault has been tried at.
+    pub sites_left: usize,
 }
 
 impl Coverage {
     pub fn runs(&self) -> usize {
-        self.handled + self.failed + self.never_fired.len() + self.not_judged.len()
+        self.handled
+            + self.failed
+            + self.never_fired.len()
+            + self.diverged.len()
+            + self.not_judged.len()
     }
 }
 
@@ -94,7 +101,12 @@ pub fn sweep(
 ) -> Result<Sweep, Error> {
     let (start, mut survey) =
         (Instant::now(), Survey { exhaustive: options.exhaustive, ..Survey::default() });
-    let first_run = lab.run(&Job { faults: Some(Vec::new()), ..job.clone() }, &mut survey)?;
+    let mut first_run = lab.run(&Job { faults: Some(Vec::new()), ..job.clone() }, &mut survey)?;
+    if first_run.cut_short > 0 && matches!(first_run.outcome, Outcome::Exited(_)) {
+        first_run.lost.get_or_insert(Run::LEFT_AT_WORK.into());
+    } else if survey.lost_stacks {
+        first_run.lost.get_or_insert("the program has too many different call stacks".into());
+    }
     let mut symbolizer = Symbolizer::default();
     let (findings, suppressed) = diagnose(&first_run, &mut symbolizer, is_suppressed);
 
@@ -111,10 +123,11 @@ pub fn sweep(
         sites: plan.sites,
         points: plan.points,
         planned: plan.trials.len(),
+        sites_left: plan.trials.iter().filter(|it| it.is_first).count(),
         ..Coverage::default()
     };
     let job = Job {
-        timeout: job.timeout.or(Some(LEAST_TIMEOUT + first_run.elapsed * 10)),
+        timeout: job.timeout.or(Some(limits::LEAST_SWEEP_TIMEOUT + first_run.elapsed * 10)),
         ..job.clone()
     };
     let (known, by_cause) = (findings.iter().map(Diagnosis::cause).collect(), HashMap::new());
@@ -134,10 +147,25 @@ pub fn sweep(
     let run = |trial: &Trial| {
         in_budget().then(|| lab.run(&job.clone().with_faults(vec![trial.fault]), &mut ()))
     };
-    in_parallel(&plan.trials, options.jobs, run, |index, run| {
-        sweeper.judge(&plan.trials[index], run);
-        progress(&sweeper.sweep.coverage);
-    });
+    let mut trials: Vec<_> = plan.trials.iter().collect();
+    // Runs side by side may have changed each other's course.
+    for tries_left in (0..=TRIES_ALONE).rev() {
+        let (jobs, mut again) =
+            (if tries_left == TRIES_ALONE { options.jobs } else { 1 }, Vec::new());
+        in_parallel(
+            &trials,
+            jobs,
+            |trial| run(trial),
+            |index, run| {
+                let trial = trials[index];
+                if let Some(list) = sweeper.judge(trial, run) {
+                    if tries_left > 0 { again.push(trial) } else { list.push(trial.fault) }
+                }
+                progress(&sweeper.sweep.coverage);
+            },
+        );
+        trials = again;
+    }
     sweeper.shrink(options.jobs);
     lab.kill_orphans();
     Ok(sweeper.sweep)
@@ -156,11 +184,21 @@ fn size(fault: &Fault) -> impl Ord + use<> {
     (effect, fault.phase.is_some(), fault.occurrence, fault.to_string())
 }
 
+/// Of a run's errors, a crash or a hang says most, and a late thread least.
+fn telling(rule: Rule) -> u8 {
+    match rule {
+        Rule::CrashInTeardown | Rule::HangInTeardown => 0,
+        Rule::ThreadActiveAtExit => 2,
+        _ => 1,
+    }
+}
+
 impl Sweeper<'_> {
     /// What the fault brought out.
     fn new_findings(&mut self, run: &Run) -> Vec<Diagnosis> {
+        // One process may give up because another has met the fault.
         let is_new =
-            |it: &Diagnosis| it.rule.holds_under_injection() && !self.known.contains(&it.cause());
+            |it: &Diagnosis| it.rule != Rule::HiddenCrash && !self.known.contains(&it.cause());
         let (mut findings, _) = diagnose(run, &mut self.symbolizer, |it| !is_new(it));
         let before = findings.len();
         findings.retain(|it| !(self.is_suppressed)(it));
@@ -168,37 +206,48 @@ impl Sweeper<'_> {
         findings
     }
 
-    fn judge(&mut self, trial: &Trial, run: Result<Run, Error>) {
+    /// If the run diverged and showed nothing, returns the list in which that belongs.
+    fn judge(&mut self, trial: &Trial, run: Result<Run, Error>) -> Option<&mut Vec<Fault>> {
         let fault = trial.fault;
-        let run = match run {
-            Ok(run) if run.outcome == Outcome::Interrupted => return,
-            Ok(run) => run,
-            Err(error) => return self.sweep.coverage.not_judged.push((fault, error.to_string())),
+        let why_not_judged = match run {
+            Err(error) => Some(error.to_string()),
+            Ok(run) if run.outcome == Outcome::Interrupted => return None,
+            Ok(run) if !run.never_fired.is_empty() => {
+                return Some(&mut self.sweep.coverage.never_fired);
+            }
+            Ok(run) => {
+                let (errors, warnings): (Vec<_>, Vec<_>) = self
+                    .new_findings(&run)
+                    .into_iter()
+                    .partition(|it| it.severity == Severity::Error);
+                if errors.is_empty()
+                    && run.injections().any(|(_, place)| place.stack != trial.stack)
+                {
+                    return Some(&mut self.sweep.coverage.diverged);
+                }
+                warnings.into_iter().for_each(|warning| self.add_warning(fault, warning));
+                let timed_out = matches!(run.outcome, Outcome::TimedOut { .. })
+                    .then(|| run.outcome.to_string());
+                match (
+                    errors.into_iter().min_by_key(|it| telling(it.rule)),
+                    run.cannot_judge().or(timed_out),
+                ) {
+                    (Some(error), _) => {
+                        self.sweep.coverage.failed += 1;
+                        self.add_failure(fault, error, run);
+                        None
+                    }
+                    (None, why) => {
+                        self.sweep.coverage.handled += usize::from(why.is_none());
+                        why
+                    }
+                }
+            }
         };
-        let (errors, warnings): (Vec<_>, Vec<_>) =
-            self.new_findings(&run).into_iter().partition(|it| it.severity == Severity::Error);
-        warnings.into_iter().for_each(|warning| self.add_warning(fault, warning));
         let coverage = &mut self.sweep.coverage;
-        coverage
-            .diverged
-            .extend(run.injections().any(|(_, place)| place.stack != trial.stack).then_some(fault));
-        // A crash says more than the late thread that caused it.
-        match (
-            errors.into_iter().min_by_key(|it| it.rule == Rule::ThreadActiveAtExit),
-            run.cannot_judge(),
-            &run.outcome,
-        ) {
-            _ if !run.never_fired.is_empty() => coverage.never_fired.push(fault),
-            (Some(error), ..) => {
-                coverage.failed += 1;
-                self.add_failure(fault, error, run);
-            }
-            (None, Some(why), _) => coverage.not_judged.push((fault, why)),
-            (None, None, outcome @ Outcome::TimedOut { .. }) => {
-                coverage.not_judged.push((fault, outcome.to_string()))
-            }
-            (None, None, _) => coverage.handled += 1,
-        }
+        coverage.not_judged.extend(why_not_judged.map(|why| (fault, why)));
+        coverage.sites_left -= usize::from(trial.is_first);
+        None
     }
 
     fn add_warning(&mut self, fault: Fault, warning: Diagnosis) {

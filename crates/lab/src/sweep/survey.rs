@@ -34,6 +34,8 @@ pub struct Site {
     /// The first call, then one for each new pair of the sites before and after it.
     pub points: Vec<Point>,
     pub last: Point,
+    /// How many calls the run had made by then.
+    pub last_at: u64,
     neighbourhoods: Vec<(usize, usize)>,
 }
 
@@ -62,8 +64,11 @@ impl Process {
 pub struct Survey {
     pub exhaustive: bool,
     pub processes: Vec<Process>,
+    pub calls: u64,
     /// In the order of their first calls.
     pub sites: Vec<Site>,
+    /// There were too many stacks to keep, so some sites cannot be told apart.
+    pub lost_stacks: bool,
 }
 
 impl Survey {
@@ -114,6 +119,7 @@ impl Observer for Survey {
         let history = histories.entry(finished.site.thread).or_default();
         let site = *sites.entry((call, phase, finished.site.stack)).or_insert(self.sites.len());
         if site == self.sites.len() {
+            self.lost_stacks |= stacks.is_full();
             self.sites.push(Site {
                 process: index,
                 call,
@@ -123,11 +129,13 @@ impl Observer for Survey {
                 calls: 0,
                 points: Vec::new(),
                 last: point,
+                last_at: 0,
                 neighbourhoods: Vec::new(),
             });
         }
         let own = &mut self.sites[site];
-        (own.calls, own.last) = (own.calls + 1, point);
+        self.calls += 1;
+        (own.calls, own.last, own.last_at) = (own.calls + 1, point, self.calls);
         if own.points.is_empty() || self.exhaustive && own.points.len() < MAX_POINTS {
             own.points.push(point);
         }

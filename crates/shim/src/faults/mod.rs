@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use cuexit_calls::fault::{Effect, Fault};
-use cuexit_calls::settings::{FAULTS_VAR, STORE_KERNEL, STORE_PTX};
-use cuexit_calls::{Call, Code, Event, Injection, Notice, apis, log};
+use cuexit_calls::settings::{self, FAULTS_VAR, STORE_KERNEL, STORE_PTX};
+use cuexit_calls::{Call, Code, Event, Injection, Notice, Phase, apis, log};
 
 use crate::backend::{self, Backend};
 use crate::guard::lock;
@@ -31,7 +31,7 @@ pub struct Faults {
 }
 
 pub fn given() -> Option<Vec<Fault>> {
-    Some(std::env::var(FAULTS_VAR).ok()?.split(' ').filter_map(|it| it.parse().ok()).collect())
+    Some(settings::var(FAULTS_VAR)?.to_str()?.split(' ').filter_map(|it| it.parse().ok()).collect())
 }
 
 /// Runs before the program's own constructors.
@@ -87,7 +87,10 @@ impl Faults {
                 }
             }
         }
-        let status = call.api().status_for(answer.or_else(|| lock(&self.states).answer(open))?);
+        // A driver that has really gone gives its own answer, whatever state it was in.
+        let of_state =
+            || (exit::phase() < Phase::DriverGone).then(|| lock(&self.states).answer(open))?;
+        let status = call.api().status_for(answer.or_else(of_state)?);
         if call.belongs_to(&apis::runtime::API) {
             thread::local().injected_error.set(status);
         }
@@ -125,7 +128,7 @@ impl Faults {
             Effect::Crash => cuexit_sim::crash(),
             Effect::Delay { millis } => std::thread::sleep(Duration::from_millis(millis.into())),
             Effect::PauseUntilPhase(_) | Effect::PauseUntilCall(_) => {
-                pause::until(at.thread.process, effect)
+                pause::until(at.thread, effect)
             }
             Effect::Signal(number) => send(number),
             Effect::KernelFault if fault_a_kernel(backend::get()) => {}

@@ -8,19 +8,19 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use cuexit_calls::fault::Effect;
-use cuexit_calls::{Phase, ThreadId};
+use cuexit_calls::tasks::{self, Task, Wait};
+use cuexit_calls::{Phase, ThreadId, limits};
 
+use crate::exit::late_calls::{ExitWatch, POLL};
 use crate::guard::lock;
 use crate::open_call::OpenCall;
-use crate::process::Process;
+use crate::thread::Thread;
 use crate::{exit, thread};
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-/// How long the thread that ended a pause waits for what comes of it.
-const LONGEST_TURN: Duration = Duration::from_millis(500);
 /// A thread that makes this many calls is looping, and has shown what it does with their answers.
 const CALLS_IN_A_TURN: u32 = 100;
-const POLL: Duration = Duration::from_micros(500);
+/// One look could catch a thread in a brief wait for a lock.
+const LOOKS: u32 = 6;
 
 struct Paused {
     thread: ThreadId,
@@ -43,11 +43,11 @@ pub fn forked() {
     IN_USE.store(false, Ordering::Release);
 }
 
-pub fn until(process: &Process, until: Effect) {
+pub fn until(thread: &'static Thread, until: Effect) {
     if matches!(until, Effect::PauseUntilPhase(phase) if exit::phase() >= phase) {
         return;
     }
-    let (me, start, mut stuck_for) = (thread::id(), Instant::now(), 0);
+    let me = thread.id();
     IN_USE.store(true, Ordering::Release);
     lock(&PAUSED).retain(|it| it.thread != me);
     lock(&PAUSED).push(Paused {
@@ -57,29 +57,45 @@ pub fn until(process: &Process, until: Effect) {
         released: false,
         calls: 0,
     });
+    let (mut exit, mut others) = (ExitWatch::new(thread), Others::default());
+    thread.is_held.store(true, Ordering::Release);
     while !lock(&PAUSED).iter().any(|it| it.thread == me && it.released) {
-        stuck_for = if others_wait_for_ever(process, me) { stuck_for + 1 } else { 0 };
-        if stuck_for == 3 || start.elapsed() > LONGEST_PAUSE {
-            return lock(&PAUSED).retain(|it| it.thread != me);
+        if if exit.applies() { exit.exit_waits() } else { others.need(thread) } {
+            lock(&PAUSED).retain(|it| it.thread != me);
+            break;
         }
         std::thread::sleep(POLL);
     }
+    exit.let_pass();
+    thread.is_held.store(false, Ordering::Release);
 }
 
-fn task_file(thread: impl std::fmt::Display, file: &str) -> String {
-    std::fs::read_to_string(format!("/proc/self/task/{thread}/{file}")).unwrap_or_default()
+/// What the program's other threads have done during a pause. Time spent waiting for a core counts
+/// for nothing.
+#[derive(Default)]
+struct Others {
+    last_look: Option<(Instant, Duration)>,
+    slept_or_ran: Duration,
+    stuck_for: u32,
 }
 
-/// Whether each of the program's other threads is in a futex wait with no timeout.
-fn others_wait_for_ever(process: &Process, me: ThreadId) -> bool {
-    let tasks = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
-    let others = tasks.filter_map(|task| task.file_name().to_str()?.parse::<ThreadId>().ok());
-    others.filter(|id| *id != me && !process.threads.is_drivers(*id)).all(|id| {
-        matches!(
-            task_file(id, "syscall").split(' ').collect::<Vec<_>>()[..],
-            ["202", _, _, _, "0x0", ..]
-        )
-    })
+impl Others {
+    /// Whether they seem unable to go on without this thread.
+    fn need(&mut self, paused: &Thread) -> bool {
+        let is_other =
+            |it: &Task| it.id != paused.id() && !paused.process.threads.is_drivers(it.id);
+        let others: Vec<_> = tasks::all(paused.process.pid).filter(is_other).collect();
+        let is_stuck =
+            |it: &Task| matches!(it.wait(), Wait::Join(_) | Wait::Futex { .. } | Wait::SharedFutex);
+        self.stuck_for = if others.iter().all(is_stuck) { self.stuck_for + 1 } else { 0 };
+        let cpu_time: Duration = others.iter().map(|it| it.cpu_time).sum();
+        if let Some((then, before)) = self.last_look.replace((Instant::now(), cpu_time)) {
+            let slept =
+                if others.iter().all(Task::is_asleep) { then.elapsed() } else { Duration::ZERO };
+            self.slept_or_ran += slept.max(cpu_time.saturating_sub(before));
+        }
+        self.stuck_for == LOOKS || self.slept_or_ran > limits::LONGEST_PAUSE
+    }
 }
 
 /// Lets go of those that `picks`, and waits until each has ended, gone to sleep or had its turn.
@@ -93,17 +109,20 @@ fn release(picks: impl Fn(&Paused) -> bool) {
         })
         .collect();
     drop(all);
-    let start = Instant::now();
-    for thread in threads {
+    let (pid, start) = (std::process::id(), Instant::now());
+    for first in threads.into_iter().filter_map(|thread| Task::of(pid, thread)) {
         let is_busy = || {
-            let calls = lock(&PAUSED).iter().find(|it| it.thread == thread).map(|it| it.calls);
-            let runs =
-                || [") R", ") D"].iter().any(|state| task_file(thread, "stat").contains(state));
-            calls.is_some_and(|calls| calls == 0 || calls < CALLS_IN_A_TURN && runs())
+            let calls = lock(&PAUSED).iter().find(|it| it.thread == first.id).map(|it| it.calls);
+            let (Some(calls), Some(now)) = (calls, Task::of(pid, first.id)) else { return false };
+            match now.is_asleep() {
+                true => calls == 0 && start.elapsed() < limits::LONGEST_PAUSE,
+                false => {
+                    calls < CALLS_IN_A_TURN && now.cpu_time < first.cpu_time + limits::LONGEST_PAUSE
+                }
+            }
         };
-        // One look could catch it in a brief wait for a lock.
         let mut idle_for = 0;
-        while idle_for < 3 && start.elapsed() < LONGEST_TURN {
+        while idle_for < LOOKS && start.elapsed() < limits::LAST_RESORT {
             idle_for = if is_busy() { 0 } else { idle_for + 1 };
             std::thread::sleep(POLL);
         }

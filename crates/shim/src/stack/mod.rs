@@ -98,11 +98,6 @@ impl Stacks {
         }
     }
 
-    #[inline(always)]
-    pub fn python_is_finalizing(&self) -> bool {
-        self.python.as_ref().is_some_and(Python::is_finalizing)
-    }
-
     /// After `dlclose`, an address may come to mean other code.
     pub fn forget_code(&self) {
         if objects::any_unloaded_since_last_time() {
@@ -127,7 +122,10 @@ impl Stacks {
             // Finalization frees the frames of every thread but the main one.
             let readable = match exit::phase() {
                 Phase::Running => true,
-                phase => phase == Phase::Interpreter && thread.id() == thread.process.pid,
+                Phase::Interpreter => {
+                    thread.id() == thread.process.pid || !exit::python_is_finalizing()
+                }
+                _ => false,
             };
             if readable {
                 python.walk(interpreted, &mut python_frames);
@@ -151,7 +149,8 @@ impl Stacks {
         let (from, mut frames) = (x86_64::interrupted(context), ArrayVec::<u64, MAX_FRAMES>::new());
         unwind::walk(from, stack, MAX_FRAMES, Objects::Unlocked, drop, |frame| frames.push(frame));
         let id = frames.iter().copied().fold(0, mix) | 1;
-        self.define(process, id, &frames, &[], Objects::Unlocked);
+        self.logged_stacks
+            .insert_after(id, || self.define(process, id, &frames, &[], Objects::Unlocked));
         id
     }
 

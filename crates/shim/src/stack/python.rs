@@ -9,7 +9,7 @@ use arrayvec::ArrayVec;
 use cuexit_calls::PythonLine;
 
 use crate::program::word_at;
-use crate::symbols;
+use crate::symbols::global;
 
 pub const MAX_FRAMES: usize = 24;
 pub type Frames = ArrayVec<Frame, MAX_FRAMES>;
@@ -45,7 +45,6 @@ pub struct Python {
     code_type: u64,
     file_word: usize,
     name_word: usize,
-    finalizing: extern "C" fn() -> c_int,
     thread_state: extern "C" fn() -> u64,
     line_of: extern "C" fn(u64, c_int) -> c_int,
     text_len: extern "C" fn(u64) -> isize,
@@ -66,41 +65,27 @@ impl Frame {
     }
 }
 
-/// # Safety
-/// `T` must be the symbol's address type.
-unsafe fn symbol<T>(name: &CStr) -> Option<T> {
-    let address = symbols::find(libc::RTLD_DEFAULT, name);
-    // SAFETY: the caller's promise.
-    (address != 0).then(|| unsafe { std::mem::transmute_copy(&address) })
-}
-
 impl Python {
     pub fn find() -> Option<Python> {
         // SAFETY: these are the signatures of CPython's C API. None of the functions needs the GIL.
         unsafe {
-            let version = symbol::<extern "C" fn() -> *const c_char>(c"Py_GetVersion")?();
+            let version = global::<extern "C" fn() -> *const c_char>(c"Py_GetVersion")?();
             let version = CStr::from_ptr(version)
                 .to_str()
                 .ok()
                 .filter(|it| !it.contains("free-threading"))?;
-            let code_type = symbol(c"PyCode_Type")?;
+            let code_type = global(c"PyCode_Type")?;
             Some(Python {
                 layout: layout(version.strip_prefix("3.")?.split('.').next()?)?,
                 code_type,
                 file_word: member_word(code_type, c"co_filename")?,
                 name_word: member_word(code_type, c"co_name")?,
-                finalizing: symbol(c"Py_IsFinalizing").or_else(|| symbol(c"_Py_IsFinalizing"))?,
-                thread_state: symbol(c"PyGILState_GetThisThreadState")?,
-                line_of: symbol(c"PyCode_Addr2Line")?,
-                text_len: symbol(c"PyUnicode_GetLength")?,
-                text_char: symbol(c"PyUnicode_ReadChar")?,
+                thread_state: global(c"PyGILState_GetThisThreadState")?,
+                line_of: global(c"PyCode_Addr2Line")?,
+                text_len: global(c"PyUnicode_GetLength")?,
+                text_char: global(c"PyUnicode_ReadChar")?,
             })
         }
-    }
-
-    #[inline(always)]
-    pub fn is_finalizing(&self) -> bool {
-        (self.finalizing)() != 0
     }
 
     pub fn walk(&self, limit: usize, frames: &mut Frames) {

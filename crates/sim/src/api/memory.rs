@@ -40,7 +40,9 @@ impl Driver {
                 .take_addresses(len)
                 .inspect_err(|_| self.devices[device].used_bytes -= len)?
         } else {
-            pages.start().map_err(|_| Code::OUT_OF_MEMORY)?
+            pages
+                .start_near(self.memory.addresses.host_hint(len))
+                .map_err(|_| Code::OUT_OF_MEMORY)?
         };
         if let Some(shared) = self.memory.still_shared.remove(&address).filter(|it| it.len() >= len)
         {
@@ -78,11 +80,13 @@ impl Driver {
             return;
         };
         if on_host {
-            self.memory.return_addresses(address, len.max(HOST_PAGE));
+            self.memory.addresses.give_back(address);
         } else if uses_device_memory(kind) {
             self.devices[device].used_bytes -= len;
-            self.memory.return_addresses(address, len);
-            self.memory.still_shared.extend(pages.is_shared().then_some((address, pages)));
+            self.memory.addresses.give_back(address);
+            if pages.is_shared() && self.memory.addresses.reuses() {
+                self.memory.still_shared.insert(address, pages);
+            }
         }
         if kind == Kind::PooledMemory {
             self.pools.entry(flags_or_pool).and_modify(|pool| pool.used -= len);

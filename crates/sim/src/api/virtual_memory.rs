@@ -87,7 +87,7 @@ pub fn free_addresses(driver: &mut Driver, address: u64, len: u64) -> Outcome {
     let reserved = driver.virtual_memory.ranges.get(&address) == Some(&len);
     require(reserved && !driver.has_mapping_in(address, len), Code::INVALID_VALUE)?;
     driver.virtual_memory.ranges.remove(&address);
-    driver.memory.return_addresses(address, len);
+    driver.memory.addresses.give_back(address);
     Ok(())
 }
 

@@ -143,11 +143,9 @@ impl World {
     }
 
     pub(super) fn graph_queued(&mut self, graph: &Resource, stream: &Stream) {
-        let end = stream.clock().clone();
+        let (end, mut signals) = (stream.clock().clone(), false);
         self.each_link(graph, |links| {
-            if links.signals {
-                end.signal();
-            }
+            signals |= links.signals;
             // The node may be disabled or gone, and the event's last record then stands.
             for event in
                 links.records.iter().filter_map(|event| self.resources.get(Kind::Event, *event))
@@ -159,6 +157,10 @@ impl World {
                 event.record(&either);
             }
         });
+        if signals {
+            end.signal();
+            self.order.signalling_graphs.join(&end);
+        }
         self.order.graph_launches.insert(graph.value, end);
     }
 }

@@ -93,7 +93,7 @@ impl World {
 
     /// The addresses of a graph's own memory mean nothing that they meant before.
     pub(super) fn forget_graph_memory(&mut self, call: &FinishedCall, start: u64) {
-        self.resources.forget_memory(Span { start, len: call.bytes() });
+        self.resources.add_graph_memory(Span { start, len: call.bytes() });
     }
 
     /// The call worked, so a context that seems dead was revived out of sight.

@@ -27,6 +27,10 @@ impl World {
     fn note_failure(&mut self, call: &FinishedCall, code: Code) {
         let (site, is_release) = (call.site, call.call.releases(&call.inputs));
         let failure = Failure { is_release, site, status: call.status };
+        if call.effects.injected {
+            self.injections.note_answer(call, code, self.resources.releases);
+            self.order.excused_until = self.order.time;
+        }
         if let Some(token) = call.callback() {
             self.order.callbacks.remove(&token);
         }
@@ -39,10 +43,10 @@ impl World {
         }
         if code.is_sticky() {
             let first =
-                Fault { site, code, last_launch: self.last_launch, seen_outside_cleanup: false };
+                Fault { site, code, last_launch: self.last_launch, seen_by: Default::default() };
             // The library's call around it is the one that tells.
-            self.first_fault.get_or_insert(first).seen_outside_cleanup |=
-                !call.nested && !is_release && site.phase == Phase::Running;
+            let tells = !call.nested && !is_release && site.phase == Phase::Running;
+            self.first_fault.get_or_insert(first).seen_by.extend(tells.then_some(site.stack));
             // The driver drops the callbacks that were queued behind a fault.
             self.order.callbacks.clear();
         }
@@ -55,6 +59,9 @@ impl World {
         }
         if is_release {
             self.failed_release = Some(failure);
+        } else if !call.is_probe() && !call.nested {
+            self.failures += 1;
+            self.other_failures.insert(site.stack, (self.failures, failure));
         }
     }
 

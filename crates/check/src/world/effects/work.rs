@@ -107,8 +107,9 @@ impl World {
             // The host may be polling for a flag that a kernel raises in device memory.
             if mode == Mode::Read && region.bounds().len <= MAX_FLAG_BYTES {
                 accesses
-                    .0
+                    .lanes()
                     .iter()
+                    .map(|lane| &lane.latest)
                     .filter(|access| {
                         access.mode == Mode::Kernel && !stream.clock().follows(&access.tick)
                     })
@@ -136,10 +137,10 @@ impl World {
             memory
                 .accesses
                 .borrow()
-                .0
+                .lanes()
                 .iter()
                 .filter(|_| on)
-                .for_each(|access| access.tick.finish());
+                .for_each(|lane| lane.latest.tick.finish());
         } else if call.number().is_some() {
             self.order.primary_copies_wait |= on;
         } else if address == 0 && call.action == Action::Other {

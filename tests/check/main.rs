@@ -1,6 +1,10 @@
 //! `cuexit check` on real programs in C++, Python and Rust.
 
+mod amounts;
+mod crashes;
 mod cudart;
+mod escapes;
+mod exits;
 mod findings;
 mod frameworks;
 mod meanings;

@@ -63,3 +63,14 @@ fn guarding_the_inputs_of_a_large_folder_is_quick() {
     let refused = folder.shell("ulimit -t 10; cuexit run . --backend sim --report 999.c");
     refused.has_status(2).says("one of this command's inputs");
 }
+
+#[rstest]
+fn a_report_never_replaces_the_config(
+    #[values("check", "sweep")] command: &str,
+    #[values("--config my.toml --report my.toml", "--junit cuexit.toml")] options: &str,
+) {
+    let folder = Folder::new();
+    folder.write("my.toml", "# mine").write("cuexit.toml", "# mine");
+    folder.shell(&format!("cuexit {command} {options} true")).has_status(2);
+    assert_eq!([folder.read("my.toml"), folder.read("cuexit.toml")], ["# mine"; 2]);
+}

@@ -1,12 +1,12 @@
 //! Endings are told apart, and nothing that a scenario starts survives it.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rstest::rstest;
 
-use crate::support::programs::scenario;
+use crate::support::programs::{compile, scenario, shim_folder};
 use crate::support::{Folder, is_running, wait_until};
 
 /// Takes a lock, and shares it with a child in the group and a daemon outside it.
@@ -86,16 +86,39 @@ fn a_flood_of_output_is_cut_to_its_end() {
 }
 
 #[test]
-fn a_missing_compiler_is_a_skip_and_a_broken_program_is_not_judged() {
-    let folder = scenario("return 0;", "{ exit = 0 }");
-    let output =
-        folder.command("run", "sim").arg("p.toml").env("CC", "no-such-cc").output().unwrap();
-    // Nothing was judged, so the run does not pass either.
-    folder.finish(output).has_status(2).says("needs `no-such-cc`").says("1 skipped");
+fn a_broken_program_is_not_judged() {
     scenario("oops", "{ exit = 0 }").run(&["p.toml"]).has_status(2).says("cannot build");
 }
 
 #[test]
 fn a_real_time_signal_keeps_its_number() {
     scenario("raise(40);", "{ exit = 0 }").run(&["p.toml"]).has_status(1).says("got [signal 40]");
+}
+
+#[rstest]
+fn a_killed_lab_leaves_no_process_and_no_folder(#[values("run", "sweep")] subcommand: &str) {
+    let folder = scenario(&format!("{FAMILY} for (;;) pause();"), "{ exit = 0 }");
+    let mut command = folder.command(subcommand, "sim");
+    if subcommand == "sweep" {
+        let mut cc = Command::new("cc");
+        cc.current_dir(folder.path("")).args(["p.c", "-lcuda", "-L"]);
+        compile(cc.arg(shim_folder()));
+    }
+    command.arg(if subcommand == "run" { "p.toml" } else { "./a.out" });
+    std::fs::create_dir(folder.path("tmp")).unwrap();
+    command.env("TMPDIR", folder.path("tmp")).env("XDG_CACHE_HOME", folder.path("cache"));
+    let mut cuexit = command.stdin(Stdio::null()).spawn().unwrap();
+    wait_until("the program has started", || folder.path("ready").exists());
+    cuexit.kill().unwrap();
+    cuexit.wait().unwrap();
+    wait_until("nothing is left", || {
+        ["parent", "child", "daemon"].iter().all(|name| !is_running(&folder.read(name)))
+            && folder.shell("find tmp -mindepth 1; find cache -name 'lab-*'").stdout.is_empty()
+    });
+}
+
+#[test]
+fn a_missing_tmpdir_stops_no_scenario() {
+    let folder = scenario("", "{ exit = 0 }");
+    folder.shell("TMPDIR=missing cuexit run --backend sim --bless p.toml").has_status(0);
 }

@@ -110,7 +110,7 @@ int cuGraphExecDestroy(Handle);
 }
 
 inline Handle kernel_from(const char* body) {
-  std::string ptx = std::string(".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry k") + body;
+  std::string ptx = std::string(".version 8.1\n.target sm_70\n.address_size 64\n.visible .entry k") + body;
   Handle module, kernel;
   OK(cuModuleLoadData(&module, ptx.c_str()));
   OK(cuModuleGetFunction(&kernel, module, "k"));

@@ -9,6 +9,7 @@ mod findings;
 mod frameworks;
 mod meanings;
 mod processes;
+mod random;
 mod rules;
 #[path = "../support/mod.rs"]
 mod support;

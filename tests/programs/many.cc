@@ -55,6 +55,7 @@ STORY(operands) {
   for (size_t i = 1; i < amount(); i++) parameters += ", .param .u64 p" + std::to_string(i);
   Handle kernel = kernel_from((parameters + ") { ret; }").c_str());
   if (!fixed) OK(cuMemFree_v2(values.back()));
+  values.back() += 8;  // so that it is not also the end of its neighbour
   OK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, nullptr, pointers.data(), nullptr) || cuCtxSynchronize());
 }
 

@@ -12,13 +12,13 @@ use crate::ThreadId;
 pub struct Task {
     pub pid: u32,
     pub id: ThreadId,
-    state: char,
+    pub is_asleep: bool,
     pub cpu_time: Duration,
 }
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Wait {
-    /// It runs or is ready to, or a disk or a debugger has stopped it.
+    /// It runs, is ready to or is dying, or a disk or a debugger has stopped it.
     Nothing,
     /// Some kernels do not say.
     Unknown,
@@ -70,11 +70,18 @@ pub fn all(pid: u32) -> impl Iterator<Item = Task> {
 
 impl Task {
     pub fn of(pid: u32, id: ThreadId) -> Option<Task> {
-        let stat = read(pid, id, "stat")?;
+        Task::parse(pid, id, &read(pid, id, "stat")?)
+    }
+
+    fn parse(pid: u32, id: ThreadId, stat: &str) -> Option<Task> {
+        const DYING: u64 = 4;
         let (_, rest) = stat.rsplit_once(") ")?;
-        let ticks = rest.split(' ').skip(11).take(2).filter_map(|ticks| ticks.parse::<u64>().ok());
+        let field = |number: usize| rest.split(' ').nth(number - 3)?.parse::<u64>().ok();
         let state = rest.chars().next().filter(|state| !"ZX".contains(*state))?;
-        Some(Task { pid, id, state, cpu_time: Duration::from_millis(10 * ticks.sum::<u64>()) })
+        // A GPU's kernel module keeps the last thread of a dying process asleep for a while.
+        let is_asleep = state == 'S' && field(9)? & DYING == 0;
+        let cpu_time = Duration::from_millis(10 * (field(14)? + field(15)?));
+        Some(Task { pid, id, is_asleep, cpu_time })
     }
 
     /// The value of a line in its `status`.
@@ -101,12 +108,8 @@ impl Task {
         Some(bytes.map(u64::from_ne_bytes))
     }
 
-    pub fn is_asleep(&self) -> bool {
-        self.state == 'S'
-    }
-
     pub fn wait(&self) -> Wait {
-        if !self.is_asleep() {
+        if !self.is_asleep {
             return Wait::Nothing;
         }
         let Some(line) = read(self.pid, self.id, "syscall") else { return Wait::Unknown };
@@ -177,4 +180,18 @@ fn parse_call(line: &str) -> Option<(i64, [u64; 6])> {
         *arg = u64::from_str_radix(fields.next()?.strip_prefix("0x")?, 16).ok()?;
     }
     Some((number, args))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dying_thread_is_not_waiting() {
+        let is_asleep = |flags: u32| {
+            let stat = format!("7 (cuda) x) S 1 7 7 0 -1 {flags} 0 0 0 0 2 1 0 0");
+            Task::parse(7, 7, &stat).unwrap().is_asleep
+        };
+        assert!(is_asleep(0x40_0040) && !is_asleep(0x40_0044));
+    }
 }

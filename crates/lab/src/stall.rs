@@ -128,8 +128,10 @@ impl Look<'_> {
     /// What it is blocked on if nothing can wake it, and how often the threads concerned have slept.
     fn deadlock(&self) -> Option<(String, u64)> {
         let Some(suspect) = self.suspect() else {
-            let is_left_to_driver =
-                !self.suspects.awaits_gpu && tasks::all(self.pid).next().is_some();
+            let waits: Vec<_> = tasks::all(self.pid).map(|task| task.wait()).collect();
+            let is_left_to_driver = !self.suspects.awaits_gpu
+                && !waits.is_empty()
+                && !waits.iter().any(|wait| matches!(wait, Wait::Nothing | Wait::Unknown));
             return is_left_to_driver.then(|| (ONLY_DRIVER.into(), 0));
         };
         if self.suspects.stage == Stage::Running {

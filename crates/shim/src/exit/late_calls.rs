@@ -118,7 +118,7 @@ pub fn before_shutdown() {
                 _ if caller.is_none() => false,
                 Wait::Unknown => !further.is_zero(),
                 _ => {
-                    let is_first = task.sleeps() <= sleeps + u64::from(!first.is_asleep());
+                    let is_first = task.sleeps() <= sleeps + u64::from(!first.is_asleep);
                     naps::ends_within(&task, if is_first { limits::LONGEST_NAP } else { further })
                 }
             }

@@ -91,7 +91,7 @@ impl Others {
         let cpu_time: Duration = others.iter().map(|it| it.cpu_time).sum();
         if let Some((then, before)) = self.last_look.replace((Instant::now(), cpu_time)) {
             let slept =
-                if others.iter().all(Task::is_asleep) { then.elapsed() } else { Duration::ZERO };
+                if others.iter().all(|it| it.is_asleep) { then.elapsed() } else { Duration::ZERO };
             self.slept_or_ran += slept.max(cpu_time.saturating_sub(before));
         }
         self.stuck_for == LOOKS || self.slept_or_ran > limits::LONGEST_PAUSE
@@ -114,7 +114,7 @@ fn release(picks: impl Fn(&Paused) -> bool) {
         let is_busy = || {
             let calls = lock(&PAUSED).iter().find(|it| it.thread == first.id).map(|it| it.calls);
             let (Some(calls), Some(now)) = (calls, Task::of(pid, first.id)) else { return false };
-            match now.is_asleep() {
+            match now.is_asleep {
                 true => calls == 0 && start.elapsed() < limits::LONGEST_PAUSE,
                 false => {
                     calls < CALLS_IN_A_TURN && now.cpu_time < first.cpu_time + limits::LONGEST_PAUSE

@@ -190,6 +190,21 @@ fn a_pointer_to_freed_memory_counts_for_as_much_as_its_source() {
 }
 
 #[test]
+fn a_stale_free_is_found_inside_newer_memory() {
+    let mut story = Story::new();
+    story.allocate();
+    story.enter(Call::cuDevicePrimaryCtxReset_v2, &[Number(0)]);
+    story.leave(Code::SUCCESS, &[], Effects { context_died: true, ..Effects::default() });
+    story.enter(Call::cuDevicePrimaryCtxRetain, &[Number(0)]);
+    let born = Effects { context_born: true, ..Effects::default() };
+    story.leave(Code::SUCCESS, &[New(Kind::Context, CONTEXT)], born);
+    story.make(Call::cuMemAlloc_v2, &[Bytes(8192)], &[New(Kind::Memory, MEMORY - 512)]);
+    story.fill(Handle(Kind::Stream, 0));
+    story.answer(Call::cuMemFree_v2, &[BLOCK], Code::INVALID_VALUE);
+    story.finds(&["error use-after-context"]);
+}
+
+#[test]
 fn the_end_of_a_range_is_no_use_of_the_allocation_that_follows() {
     const NEXT: u64 = MEMORY + 4096;
     for (begin, expected) in [(MEMORY, &[][..]), (NEXT, &["error use-after-release"])] {

@@ -126,6 +126,11 @@ impl World {
                     rest.map(|next| Use::new(Operand::Handle(Kind::Memory, next.value), next)),
                 );
             }
+            (Action::Release, &[named @ Operand::Handle(Kind::Memory, start), ..]) => {
+                let covered = self.resources.covered.get(&start);
+                let stale = covered.filter(|_| self.resources.get(Kind::Memory, start).is_none());
+                open.uses.extend(stale.map(|memory| Use::new(named, memory)));
+            }
             (Action::Queue, [Operand::Handle(Kind::GraphExec, _), ..]) => {
                 let Some(graph) = open.resource_of(Kind::GraphExec).cloned() else { return };
                 if let Ordering::Graph(content) = &*graph.ordering.borrow() {

@@ -158,6 +158,8 @@ impl Resource {
 pub struct Resources {
     handles: FxHashMap<(Kind, u64), Rc<Resource>>,
     memory: BTreeMap<u64, Rc<Resource>>,
+    /// Memory of dead contexts, by its start, that newer memory has covered. A release still names it.
+    pub covered: FxHashMap<u64, Rc<Resource>>,
     /// The address ranges that are reserved.
     reservations: BTreeMap<u64, Span>,
     /// Each device's primary context, in its latest life.
@@ -268,6 +270,9 @@ impl Resources {
         while let Some((&start, last)) = self.memory.range(..span.end()).next_back()
             && last.span().overlaps(span)
         {
+            if start != span.start && last.death().is_some_and(|death| death.of == Kind::Context) {
+                self.covered.insert(start, last.clone());
+            }
             self.memory.remove(&start);
         }
     }

@@ -65,9 +65,14 @@ fn guarding_the_inputs_of_a_large_folder_is_quick() {
 }
 
 #[rstest]
-fn a_report_never_replaces_the_config(
+fn a_report_never_replaces_the_config_or_the_input(
     #[values("check", "sweep")] command: &str,
-    #[values("--config my.toml --report my.toml", "--junit cuexit.toml")] options: &str,
+    #[values(
+        "--config my.toml --report my.toml",
+        "--junit cuexit.toml",
+        "--html my.toml <my.toml"
+    )]
+    options: &str,
 ) {
     let folder = Folder::new();
     folder.write("my.toml", "# mine").write("cuexit.toml", "# mine");

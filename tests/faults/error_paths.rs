@@ -14,11 +14,31 @@ fn sweep(options: &[&str], story: &[&str]) -> Finished {
 #[rstest]
 #[case("frees_again_on_its_error_path", "use-after-release")]
 #[case("destroys_its_context_on_its_error_path", "use-after-context")]
+#[case("frees_in_flight_on_its_error_path", "release-in-flight")]
+#[case("destructor_throws_on_a_query", "crash-in-teardown")]
 #[case("destructor_synchronizes", "crash-in-teardown")]
 #[case("releases_nothing", "crash-in-teardown")]
 fn a_sweep_finds_a_bug_on_an_error_path(#[case] story: &str, #[case] rule: &str) {
     sweep(&[], &[story, "buggy", "throws"]).has_status(1).says(&format!("error[{rule}]"));
     sweep(&[], &[story, "fixed", "throws"]).has_status(0);
+}
+
+#[test]
+fn an_abort_of_the_runtimes_in_a_destructor_is_a_crash() {
+    let run = |variant| sweep(&["--all-calls"], &["destructor_deletes_again", variant]);
+    run("buggy").has_status(1).says("error[crash-in-teardown]");
+    run("fixed").has_status(0);
+}
+
+#[rstest]
+fn a_destructor_is_struck_in_a_release_build(#[values("-g", "-g0", "-s")] symbols: &str) {
+    let folder = Folder::new();
+    let flags = ["-std=c++17", "-O2", symbols, "-Icrates/cli/include", "-L"];
+    let rest = [&source("error_paths.cc"), "-lcuda", "-o"];
+    compile(Command::new("c++").args(flags).arg(shim_folder()).args(rest).arg(folder.path("p")));
+    let run = |variant| folder.sweep("sim", &["./p", "destructor_synchronizes", variant, "throws"]);
+    run("buggy").has_status(1).says("error[crash-in-teardown]");
+    run("fixed").has_status(0);
 }
 
 #[test]
@@ -33,7 +53,7 @@ fn a_sweep_finds_a_crash_behind_a_launcher_and_a_handler() {
 
 #[rstest]
 fn what_a_fault_made_inevitable_is_excused(
-    #[values("retries_a_failed_free", "ignores_a_failed_wait")] story: &str,
+    #[values("retries_a_failed_free", "ignores_a_failed_wait", "logger_aborts")] story: &str,
 ) {
     sweep(&["--all-calls"], &[story, "fixed"]).has_status(0);
 }
@@ -77,9 +97,12 @@ Queue()";
 }
 
 #[rstest]
-fn rusts_drop_is_clean_up(#[values("0", "3")] optimization: &str) {
+fn rusts_drop_is_clean_up(
+    #[values("0", "3")] optimization: &str,
+    #[values("-Cpanic=abort", "-Cpanic=unwind")] panic: &str,
+) {
     let folder = Folder::new();
-    let flags = ["--edition=2024", "-g", "-Cpanic=abort", &format!("-Copt-level={optimization}")];
+    let flags = ["--edition=2024", "-g", panic, &format!("-Copt-level={optimization}")];
     let mut rustc = Command::new("rustc");
     rustc.args(flags).arg(source("synchronizing_drop.rs")).arg("-L").arg(shim_folder());
     compile(rustc.arg("-o").arg(folder.path("p")));

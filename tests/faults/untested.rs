@@ -29,6 +29,12 @@ fn a_run_that_diverged_beside_others_is_tried_alone() {
     assert_eq!(coverage["handled"], coverage["planned"]);
 }
 
+#[test]
+fn workers_that_share_a_queue_do_not_diverge() {
+    let story = [&program("error_paths"), "workers_share_a_queue", "fixed"];
+    (0..3).for_each(|_| _ = Folder::new().sweep("sim", &story).has_status(0));
+}
+
 #[rstest]
 #[case::diverges("'FRAGILE' diverges fragile", "diverged, even alone")]
 #[case::has_nothing_to_do(

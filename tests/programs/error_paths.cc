@@ -1,6 +1,7 @@
 // Programs whose bug, or whose whole story, needs a sweep.
 #include <sys/stat.h>
 
+#include <atomic>
 #include <stdexcept>
 
 #include "story.h"
@@ -21,6 +22,54 @@ STORY(destroys_its_context_on_its_error_path) {
   cuMemFree_v2(second);
 }
 
+STORY(frees_in_flight_on_its_error_path) {
+  primary_context();
+  Handle owner = new_stream(), user = new_stream();
+  Address memory = new_pool_memory(owner);
+  cuMemsetD8Async(memory, 1, 16, user);
+  if (cuEventDestroy_v2(new_event()) == 0 || fixed) cuStreamSynchronize(user);
+  cuMemFreeAsync(memory, owner), cuCtxSynchronize();
+}
+
+STORY(destructor_throws_on_a_query) {
+  struct Report {
+    ~Report() {
+      size_t free, total;
+      if (cuMemGetInfo_v2(&free, &total) && !fixed) [] { throw std::runtime_error("no figures"); }();
+    }
+  };
+  primary_context(), Report();
+}
+
+// Run it with `--all-calls`.
+STORY(destructor_deletes_again) {
+  struct Owner {
+    Handle* stream = new Handle;
+    ~Owner() { delete stream; }
+  } owner;
+  primary_context();
+  if (cuStreamCreate(owner.stream, 1) && !fixed) delete owner.stream;
+}
+
+// Run it with `--all-calls`. It gives up as glog does.
+STORY(logger_aborts) {
+  struct Message {
+    ~Message() { abort(); }
+  };
+  if (primary_context(), cuCtxSynchronize()) Message();
+}
+
+// Which worker gets which job is down to timing.
+STORY(workers_share_a_queue) {
+  std::atomic<int> jobs{12};
+  std::thread workers[4];
+  for (std::thread& worker : workers)
+    worker = std::thread([&, context = primary_context()] {
+      for (cuCtxSetCurrent(context); jobs-- > 0; usleep(getpid() * gettid() % 7 * 500)) cuMemFree_v2(new_memory());
+    });
+  for (std::thread& worker : workers) worker.join();
+}
+
 // The free did not happen, so trying it again is no second free.
 STORY(retries_a_failed_free) {
   primary_context();
@@ -39,7 +88,7 @@ STORY(ignores_a_failed_wait) {
 
 struct Queue {
   Handle stream = new_stream();
-  __attribute__((noinline)) ~Queue() {
+  ~Queue() {
     bool failed = cuStreamSynchronize(stream);
     if (failed && !fixed && !how("")) [] { throw std::runtime_error("synchronize failed"); }();
     if (failed && fixed) _exit(3);
@@ -49,7 +98,9 @@ struct Queue {
 STORY(destructor_synchronizes) {
   primary_context();
   if (how("throws_to_a_handler")) signal(SIGABRT, [](int) { _exit(1); });
-  Queue queue;
+  Address memory = new_memory();
+  { Queue queue; }
+  cuMemFree_v2(memory);
 }
 
 STORY(releases_nothing) {

@@ -88,6 +88,7 @@ impl Record for &Event<'_> {
             Event::CallbackReturned { thread } => put(head(17, 0, thread)),
             Event::Survived { thread } => put(head(18, 0, thread)),
             Event::Alarm { millis } => put(head(19, 0, millis)),
+            Event::Panic { thread, stack } => put_all([head(20, 0, thread), stack], put),
             Event::Thread { thread, number, pthread } => {
                 put_all([head(3, 0, thread), number.into(), pthread], put)
             }
@@ -201,6 +202,7 @@ impl<'a> Event<'a> {
             17 => Event::CallbackReturned { thread },
             18 => Event::Survived { thread },
             19 => Event::Alarm { millis: thread },
+            20 => Event::Panic { thread, stack: words.next()? },
             _ => return None,
         })
     }

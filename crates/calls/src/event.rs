@@ -11,6 +11,8 @@ pub type StackId = u64;
 
 /// In place of a signal's number: AddressSanitizer has found an error.
 pub const SANITIZER_ERROR: i32 = 0;
+/// A logged stack has this many native frames at most, the innermost.
+pub const MAX_FRAMES: usize = 64;
 /// The signals that a process brings on itself. SIGINT or SIGKILL is somebody else's doing.
 pub const CRASHES: [(i32, &str); 7] = [
     (libc::SIGILL, "SIGILL"),
@@ -88,6 +90,11 @@ pub enum Event<'a> {
     /// The thread has left the handler of its last signal.
     Survived {
         thread: ThreadId,
+    },
+    /// Rust code began to unwind.
+    Panic {
+        thread: ThreadId,
+        stack: StackId,
     },
     /// The fault with this index struck the innermost call of this thread.
     Injected {

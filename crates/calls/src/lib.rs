@@ -34,8 +34,8 @@ pub use api::{Api, Logged, Status, Statuses};
 pub use call::Call;
 pub use code::Code;
 pub use event::{
-    CRASHES, Current, Effects, Enter, Event, Injection, Leave, Notice, Origin, Phase, PythonLine,
-    SANITIZER_ERROR, StackId, ThreadId,
+    CRASHES, Current, Effects, Enter, Event, Injection, Leave, MAX_FRAMES, Notice, Origin, Phase,
+    PythonLine, SANITIZER_ERROR, StackId, ThreadId,
 };
 pub use kind::{Kind, KindFact, Place, Reuse};
 pub use operand::{LEGACY_STREAM, Operand, PER_THREAD_STREAM, Source};

@@ -63,6 +63,7 @@ fn every_event_comes_back_as_written() {
         Event::Cancelled { thread },
         Event::Start { cuda_parent: Some(4), simulated: true },
         Event::Survived { thread: 2 },
+        Event::Panic { thread: 2, stack: 9 },
         Event::CallbackReturned { thread: 3 },
         Event::Alarm { millis: 9 },
         Event::Inputs { thread: 1, operands: &[Operand::Signals] },

@@ -56,7 +56,11 @@ impl Lab {
     }
 
     pub fn run(&self, job: &Job, observer: &mut dyn Observer) -> Result<Run, Error> {
-        let options = Options { has_destructor: Some(destructors::has_destructor), ..job.options };
+        let options = Options {
+            has_destructor: Some(destructors::has_destructor),
+            is_destructors_abort: Some(destructors::is_destructors_abort),
+            ..job.options
+        };
         let (start, logs) = (Instant::now(), Logs::listen(options, &self.keeper.folder)?);
         let mut setup = Setup {
             own_group: true,

@@ -142,12 +142,23 @@ fn log(number: c_int, handled: bool, context: &libc::ucontext_t) {
 #[unsafe(no_mangle)]
 extern "C" fn __asan_on_error() {
     if !thread::local().in_handler.get() {
-        // SAFETY: a zeroed context is valid, and is only read.
-        let mut context = unsafe { std::mem::zeroed() };
-        // SAFETY: as above.
-        unsafe { libc::getcontext(&mut context) };
-        log(SANITIZER_ERROR, true, &context);
+        with_own_context(|context| log(SANITIZER_ERROR, true, context));
     }
+}
+
+pub fn log_panic(process: &Process) {
+    with_own_context(|context| {
+        let stack = process.stacks.capture_signal(process, context);
+        process.log(&Event::Panic { thread: thread::id(), stack });
+    });
+}
+
+fn with_own_context(use_it: impl FnOnce(&libc::ucontext_t)) {
+    // SAFETY: a zeroed context is valid, and is only read.
+    let mut context = unsafe { std::mem::zeroed() };
+    // SAFETY: as above.
+    unsafe { libc::getcontext(&mut context) };
+    use_it(&context);
 }
 
 /// An alarm can end a wait that would otherwise be a hang.

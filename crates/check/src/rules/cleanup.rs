@@ -16,6 +16,10 @@ impl Cleanup<'_> {
         self.options.has_destructor.is_some_and(|look| look(&self.world.stacks.get(stack)))
     }
 
+    pub fn is_destructors_abort(self, stack: StackId) -> bool {
+        self.options.is_destructors_abort.is_some_and(|look| look(&self.world.stacks.get(stack)))
+    }
+
     pub fn includes(self, failure: &Failure) -> bool {
         failure.is_release || self.has_destructor(failure.site.stack)
     }

@@ -37,6 +37,21 @@ fn cause(world: &World, ending: &Ending) -> Option<(i32, Site)> {
     }
 }
 
+/// A Rust program that dies of a panic ends with a plain status.
+fn check_panics(cleanup: Cleanup<'_>, ending: &Ending, findings: &mut Findings) {
+    let world = cleanup.world;
+    if ending.status(world).is_some_and(|status| status != 0)
+        && let Some(&site) = world.panics.values().find(|it| cleanup.has_destructor(it.stack))
+    {
+        findings.add(world, Rule::CrashInTeardown, site, |draft| {
+            draft.place("it panicked here", site);
+            let failure = cleanup.last_failure().map(|it| when(world, Some(it), draft));
+            let when = failure.unwrap_or("and the process failed".into());
+            draft.message(format!("a destructor panicked {when}"));
+        });
+    }
+}
+
 /// Returns whether the process crashed.
 pub fn check(
     cleanup: Cleanup<'_>,
@@ -45,7 +60,10 @@ pub fn check(
     findings: &mut Findings,
 ) -> bool {
     let world = cleanup.world;
-    let Some((number, site)) = cause(world, ending) else { return false };
+    let Some((number, site)) = cause(world, ending) else {
+        check_panics(cleanup, ending, findings);
+        return false;
+    };
     let Some(signal) = name(number).filter(|_| world.injections.signals >> number & 1 == 0) else {
         return false;
     };
@@ -64,8 +82,10 @@ pub fn check(
         [0, it.site.thread].contains(&site.thread)
             && (it.action.is_release() || cleanup.has_destructor(it.site.stack))
     });
-    // Logging libraries abort in a destructor of their own, wherever they are called.
-    let in_destructor = || number != SIGABRT && cleanup.has_destructor(site.stack);
+    let in_destructor = || match number {
+        SIGABRT => cleanup.is_destructors_abort(site.stack),
+        _ => cleanup.has_destructor(site.stack),
+    };
     let rule = if exiting || failed.is_some() || inside.is_some() || in_destructor() {
         Rule::CrashInTeardown
     } else if world.injections.releases_before.is_none() {

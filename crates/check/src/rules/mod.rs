@@ -21,8 +21,10 @@ pub use ending::Ending;
 #[derive(Clone, Copy, Default)]
 pub struct Options {
     pub leaks: bool,
-    /// Looks for a destructor in a stack. That takes symbols, and so I/O.
+    /// Reading a stack takes symbols, and so I/O.
     pub has_destructor: Option<fn(&Stack) -> bool>,
+    /// For the stack of a SIGABRT.
+    pub is_destructors_abort: Option<fn(&Stack) -> bool>,
 }
 
 /// What a rule makes of a call.

@@ -3,7 +3,10 @@
 
 use std::rc::Rc;
 
-use cuexit_calls::{Action, Call, Code, Effects, Kind, Operand, Origin, PER_THREAD_STREAM, Reuse};
+use cuexit_calls::{
+    Action, Call, Code, Effects, Kind, LEGACY_STREAM, Operand, Origin, PER_THREAD_STREAM, Reuse,
+    Waits,
+};
 
 use super::Site;
 use super::resources::{Death, Resource};
@@ -114,6 +117,28 @@ impl FinishedCall {
     pub(crate) fn is_probe(&self) -> bool {
         let on_default_stream = self.stream.is_some_and(|stream| stream <= PER_THREAD_STREAM);
         self.call.row().probe || self.action == Action::Poll && on_default_stream
+    }
+
+    /// Whether its success could put other work in order.
+    pub(crate) fn would_order(&self) -> bool {
+        let row = self.call.row();
+        let links = |it: &Operand| {
+            matches!(it, Operand::Records(_) | Operand::RecordsAtStart(_) | Operand::Awaits(_))
+        };
+        row.waits != Waits::Never
+            || row.hides_order
+            || self.stream == Some(LEGACY_STREAM)
+            || match self.action {
+                Action::Queue => {
+                    self.callback().is_some()
+                        || self.handle_of(Kind::GraphExec).is_some()
+                        || self.inputs.iter().any(links)
+                }
+                Action::Wait | Action::Poll | Action::RecordEvent | Action::WaitEvent => true,
+                // Work is then run that was meant to be captured.
+                Action::BeginCapture => true,
+                _ => false,
+            }
     }
 
     pub fn is_cudart_housekeeping(&self) -> bool {

@@ -77,6 +77,8 @@ pub struct World {
     pub order: Order,
     pub threads: FxHashMap<ThreadId, Thread>,
     pub driver_threads: Vec<ThreadId>,
+    /// Where Rust code has panicked.
+    pub panics: FxHashMap<StackId, Site>,
     /// The threads that are running a callback of the program's.
     pub in_callbacks: FxHashSet<ThreadId>,
     pub phase: Phase,
@@ -145,6 +147,10 @@ impl World {
             Event::Signal { thread, number, handled, stack } => {
                 let site = Site { call: None, thread, phase: self.phase, nth: 0, stack };
                 self.take_signal(Signal { number, site, handled });
+            }
+            Event::Panic { thread, stack } => {
+                let site = Site { call: None, thread, phase: self.phase, nth: 0, stack };
+                self.panics.insert(stack, site);
             }
             Event::Survived { thread } => {
                 self.signals.retain(|signal| signal.site.thread != thread)

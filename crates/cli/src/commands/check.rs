@@ -34,7 +34,8 @@ impl Observer for Progress {
 /// Reads the suppressions, and sees that no report would overwrite them or the program's files.
 pub fn prepare(program: &crate::args::Program, common: &Common) -> Result<Vec<Suppression>, Fatal> {
     let config = config::find(program.config.as_deref());
-    let inputs = program.command.iter().map(Path::new).chain(config.as_deref());
+    let redirected = Some(Path::new("/dev/stdin")).filter(|it| it.is_file());
+    let inputs = program.command.iter().map(Path::new).chain(config.as_deref()).chain(redirected);
     render::check_writable(common.outputs.paths(), inputs)?;
     Ok(config::suppressions(config.as_deref())?)
 }

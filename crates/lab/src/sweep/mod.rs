@@ -18,7 +18,7 @@ use plan::Trial;
 use survey::Survey;
 
 /// How often a run that diverged is tried again, with no other beside it.
-const TRIES_ALONE: usize = 3;
+const TRIES_ALONE: usize = 5;
 
 pub struct Options {
     pub jobs: usize,
@@ -144,21 +144,21 @@ pub fn sweep(
 
     progress(&sweeper.sweep.coverage);
     let in_budget = || options.budget.is_none_or(|budget| start.elapsed() < budget);
-    let run = |trial: &Trial| {
-        in_budget().then(|| lab.run(&job.clone().with_faults(vec![trial.fault]), &mut ()))
-    };
+    let run = |fault| in_budget().then(|| lab.run(&job.clone().with_faults(vec![fault]), &mut ()));
     let mut trials: Vec<_> = plan.trials.iter().collect();
     // Runs side by side may have changed each other's course.
     for tries_left in (0..=TRIES_ALONE).rev() {
         let (jobs, mut again) =
             (if tries_left == TRIES_ALONE { options.jobs } else { 1 }, Vec::new());
+        let fault_of =
+            |trial: &Trial| if tries_left % 2 == 0 { trial.for_any_thread } else { trial.fault };
         in_parallel(
             &trials,
             jobs,
-            |trial| run(trial),
+            |trial| run(fault_of(trial)),
             |index, run| {
                 let trial = trials[index];
-                if let Some(list) = sweeper.judge(trial, run) {
+                if let Some(list) = sweeper.judge(trial, fault_of(trial), run) {
                     if tries_left > 0 { again.push(trial) } else { list.push(trial.fault) }
                 }
                 progress(&sweeper.sweep.coverage);
@@ -207,8 +207,12 @@ impl Sweeper<'_> {
     }
 
     /// If the run diverged and showed nothing, returns the list in which that belongs.
-    fn judge(&mut self, trial: &Trial, run: Result<Run, Error>) -> Option<&mut Vec<Fault>> {
-        let fault = trial.fault;
+    fn judge(
+        &mut self,
+        trial: &Trial,
+        fault: Fault,
+        run: Result<Run, Error>,
+    ) -> Option<&mut Vec<Fault>> {
         let why_not_judged = match run {
             Err(error) => Some(error.to_string()),
             Ok(run) if run.outcome == Outcome::Interrupted => return None,

@@ -9,10 +9,12 @@ use cuexit_check::Stack;
 
 use super::Options;
 use super::survey::{Point, Site, Survey};
-use crate::destructors::has_destructor;
+use crate::destructors::{has_destructor, may_hide_destructor};
 
 pub struct Trial {
     pub fault: Fault,
+    /// The same, for when threads start or share their work in another order.
+    pub for_any_thread: Fault,
     /// Where it should strike.
     pub stack: Arc<Stack>,
     /// Whether it is the first to strike its site.
@@ -59,7 +61,13 @@ fn fault(survey: &Survey, site: &Site, point: Point, effect: Effect) -> Fault {
 }
 
 fn is_cleanup(site: &Site) -> bool {
-    site.call.action().is_release() || site.phase > Phase::Running || has_destructor(&site.stack)
+    let action = site.call.action();
+    let is_like_a_destructors =
+        action == Action::Wait || site.precedes_release && action != Action::Create;
+    action.is_release()
+        || site.phase > Phase::Running
+        || has_destructor(&site.stack)
+        || is_like_a_destructors && may_hide_destructor(&site.stack)
 }
 
 /// For each process whose clean-up no poison would reach, where to poison its context all the same:
@@ -117,13 +125,18 @@ pub fn plan(survey: &Survey, options: &Options, on_gpu: bool) -> Plan {
             struck += usize::from(!effects.is_empty() || hold.is_some() || poison.is_some());
             for (rank, effect) in effects.iter().copied().chain(hold).chain(poison).enumerate() {
                 let is_first = is_new_site && rank == 0;
+                let fault = fault(survey, site, *point, effect);
+                let for_any_thread = match point.thread {
+                    0 => fault,
+                    _ => Fault {
+                        occurrence: point.in_others,
+                        thread: Some(Thread::NotMain),
+                        ..fault
+                    },
+                };
                 ranked.push((
                     (if is_first { 0 } else { depth }, rank),
-                    Trial {
-                        fault: fault(survey, site, *point, effect),
-                        stack: site.stack.clone(),
-                        is_first,
-                    },
+                    Trial { fault, for_any_thread, stack: site.stack.clone(), is_first },
                 ));
             }
         }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use cuexit_calls::fault::Thread;
 use cuexit_calls::{Call, Event, Notice, Phase, StackId, ThreadId};
 use cuexit_check::{FinishedCall, Stack, Stacks};
 
@@ -18,8 +19,10 @@ const MAX_POINTS: usize = 100_000;
 pub struct Point {
     /// As faults number threads.
     pub thread: u32,
-    /// Among the calls of its name, in its thread and in all. Both start again when exit begins.
+    /// Among the calls of its name, in its thread, in all but the main one, and in all. Each starts
+    /// again when exit begins.
     pub in_thread: u64,
+    pub in_others: u64,
     pub in_process: u64,
 }
 
@@ -30,6 +33,7 @@ pub struct Site {
     pub phase: Phase,
     pub stack: Arc<Stack>,
     pub in_callback: bool,
+    pub precedes_release: bool,
     pub calls: u64,
     /// The first call, then one for each new pair of the sites before and after it.
     pub points: Vec<Point>,
@@ -45,7 +49,7 @@ pub struct Process {
     /// The sites of each thread's last two calls, and the point of the last.
     histories: HashMap<ThreadId, Option<(usize, usize, Point)>>,
     /// By the call's name, its thread, and whether exit had begun.
-    counts: HashMap<(&'static str, Option<u32>, bool), u64>,
+    counts: HashMap<(&'static str, Option<Thread>, bool), u64>,
     sites: HashMap<(Call, Phase, StackId), usize>,
     /// The number of each thread that has yet to be joined.
     pthreads: HashMap<u64, u32>,
@@ -109,7 +113,12 @@ impl Observer for Survey {
             *count += 1;
             *count
         };
-        let point = Point { thread, in_thread: count(Some(thread)), in_process: count(None) };
+        let point = Point {
+            thread,
+            in_thread: count(Some(Thread::Number(thread))),
+            in_others: if thread == 0 { 0 } else { count(Some(Thread::NotMain)) },
+            in_process: count(None),
+        };
 
         // What a library does for a call, or to put itself away, is not the program's to get right.
         let is_librarys = finished.nested || finished.is_cudart_housekeeping();
@@ -126,6 +135,7 @@ impl Observer for Survey {
                 phase,
                 stack: stacks.get(finished.site.stack),
                 in_callback: finished.origin.callback,
+                precedes_release: false,
                 calls: 0,
                 points: Vec::new(),
                 last: point,
@@ -139,8 +149,11 @@ impl Observer for Survey {
         if own.points.is_empty() || self.exhaustive && own.points.len() < MAX_POINTS {
             own.points.push(point);
         }
-        if let Some((before, previous, its_point)) = history.filter(|_| !self.exhaustive) {
-            self.sites[previous].note_neighbours(its_point, (before, site));
+        if let Some((before, previous, its_point)) = *history {
+            self.sites[previous].precedes_release |= call.action().is_release();
+            if !self.exhaustive {
+                self.sites[previous].note_neighbours(its_point, (before, site));
+            }
         }
         *history = Some((history.map_or(usize::MAX, |(_, previous, _)| previous), site, point));
     }

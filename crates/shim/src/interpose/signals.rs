@@ -1,4 +1,4 @@
-//! To see signal handlers change and be left, and alarms be set.
+//! To see signal handlers change and be left, alarms be set, and Rust code panic.
 
 use std::ffi::c_int;
 
@@ -48,6 +48,15 @@ macro_rules! jumps {
     )*};
 }
 jumps!(longjmp c"longjmp" _longjmp c"_longjmp" siglongjmp c"siglongjmp" __longjmp_chk c"__longjmp_chk");
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn _Unwind_RaiseException(exception: *const [u8; 8]) -> c_int {
+    // SAFETY: an exception starts with the name of its language. Rust has written it both ways round.
+    if [*b"MOZ\0RUST", *b"TSUR\0ZOM"].contains(unsafe { &*exception }) {
+        process::existing().inspect(|process| signals::log_panic(process));
+    }
+    next!(c"_Unwind_RaiseException", exception)
+}
 
 macro_rules! alarms {
     ($($name:ident($($arg:ident),*) $symbol:literal)*) => {$(

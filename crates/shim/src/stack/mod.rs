@@ -7,7 +7,7 @@ mod walks;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrayvec::ArrayVec;
-use cuexit_calls::{Event, Phase, Span, StackId};
+use cuexit_calls::{Event, MAX_FRAMES, Phase, Span, StackId};
 
 use crate::exit;
 use crate::process::Process;
@@ -16,8 +16,6 @@ use crate::x86_64::{self, Frame, unwind};
 use objects::Objects;
 use python::Python;
 pub use walks::Walks;
-
-const MAX_FRAMES: usize = 64;
 
 #[derive(Clone, Copy)]
 pub enum Depth {

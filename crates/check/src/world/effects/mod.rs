@@ -29,6 +29,9 @@ impl World {
         let failure = Failure { is_release, site, status: call.status };
         if call.effects.injected {
             self.injections.note_answer(call, code, self.resources.releases);
+        }
+        // It may have failed only because it was given what an earlier call failed to make.
+        if self.injections.releases_before.is_some() && call.would_order() {
             self.order.excused_until = self.order.time;
         }
         if let Some(token) = call.callback() {

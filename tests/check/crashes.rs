@@ -66,3 +66,16 @@ fn a_crash_before_exit_is_a_finding_only_if_the_status_hides_it() {
     assert_crashes("hidden-crash", |variant| behind(&SHELL, "crashes_before_exit", variant, ""));
     behind(&[], "crashes_before_exit", "buggy", "").finds(&[]).has_status(1);
 }
+
+#[rstest]
+#[case("in_exit", "crash-in-teardown")]
+#[case("at_work", "hidden-crash")]
+#[case("exec", "hidden-crash")]
+fn a_crash_counts_in_a_child_that_made_no_call(#[case] how: &str, #[case] rule: &str) {
+    assert_crashes(rule, |variant| behind(&[], "forks_a_worker", variant, how));
+}
+
+#[test]
+fn a_death_test_that_makes_no_call_may_abort() {
+    behind(&[], "forks_a_worker", "fixed", "death_test").finds(&[]).has_status(0);
+}

@@ -52,16 +52,37 @@ fn an_exit_that_waits_for_a_timer_is_left_alone(
     play("exit_waits_for_a_timer", "fixed", how).finds(&[]).has_status(0);
 }
 
-#[rstest]
-fn a_server_may_idle_after_a_failed_release(#[values("semaphore", "pause")] how: &str) {
+fn assert_serves_until(signal: Signal, command: &[&str]) {
     let folder = Folder::new();
-    let mut command = folder.command("check", &backend());
-    command.args(["--inject", "error@cuMemFree", &program("exits"), "server_idles", "fixed", how]);
-    let cuexit = command.stderr(Stdio::piped()).spawn().unwrap();
+    let cuexit =
+        folder.command("check", &backend()).args(command).stderr(Stdio::piped()).spawn().unwrap();
     wait_until("the server is up", || folder.path("ready").exists());
-    std::thread::sleep(Duration::from_secs(3));
-    kill(Pid::from_raw(cuexit.id() as i32), Signal::SIGTERM).unwrap();
+    std::thread::sleep(Duration::from_secs(2));
+    kill(Pid::from_raw(cuexit.id() as i32), signal).unwrap();
     folder.finish(cuexit.wait_with_output().unwrap()).finds(&[]).has_status(0);
+}
+
+#[rstest]
+fn a_server_may_idle_after_a_failed_release(#[values("semaphore", "pause", "in_exit")] how: &str) {
+    let command = ["--inject", "error@cuMemFree", &program("exits"), "server_idles", "fixed", how];
+    assert_serves_until(Signal::SIGTERM, &command);
+}
+
+#[test]
+fn pythons_exit_may_wait_for_a_thread_that_ctrl_c_stops() {
+    let script = "import ctypes, signal, threading; ctypes.CDLL('libcuda.so.1').cuInit(0); \
+                  stop = threading.Event(); signal.signal(2, lambda *_: stop.set()); \
+                  threading.Thread(target=stop.wait).start(); open('ready', 'w')";
+    assert_serves_until(Signal::SIGINT, &["python3", "-c", script]);
+}
+
+#[test]
+fn a_hang_is_found_after_main_has_ended() {
+    let run = |variant| {
+        unattended("sim", &format!("'{}' main_leaves_a_stuck_thread {variant}", program("exits")))
+    };
+    run("buggy").finds(&["error hang-in-teardown"]);
+    run("fixed").has_status(0);
 }
 
 #[test]
@@ -82,6 +103,8 @@ fn exit_may_wait_for_its_worker_in_any_way(
 #[case::told_to_stop("exit_stops_a_worker", "")]
 #[case::given_a_moment("exit_stops_a_worker", "sleep")]
 #[case::seldom_awake("rare_poller", "")]
+#[case::long_at_work("rare_poller", "computes")]
+#[case::another_is_joined("exit_joins_a_logger", "")]
 fn a_worker_that_exit_does_not_wait_for_is_found(#[case] story: &str, #[case] how: &str) {
     play(story, "buggy", how).has_status(1).says("error[thread-active-at-exit]");
     play(story, "fixed", how).finds(&[]).has_status(0);

@@ -49,4 +49,15 @@ STORY(uses_a_dead_pool) {
   atexit([] { delete[] pool; });
 }
 
+// The child makes no call of its own.
+STORY(forks_a_worker) {
+  primary_context();
+  if (fork()) return (void)wait(nullptr);
+  if (how("in_exit")) atexit(crash), exit(0);
+  if (how("exec")) execl(arguments[0], arguments[0], "crashes_without_cuda", arguments[2], nullptr);
+  how("death_test") ? abort() : crash(), _exit(0);
+}
+
+STORY(crashes_without_cuda) { crash(); }
+
 STORY(crashes_before_exit) { primary_context(), crash(); }

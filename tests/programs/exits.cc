@@ -40,16 +40,45 @@ static void wait_for_a_timer() {
 
 STORY(exit_waits_for_a_timer) { primary_context(), atexit(wait_for_a_timer); }
 
-// Run it with a fault on its free.
-STORY(server_idles) {
-  primary_context();
-  cuMemFree_v2(new_memory());
+static void serve() {
   sem_init(&posted, 0, 0);
   signal(SIGTERM, [](int) { sem_post(&posted); });
   fclose(fopen("ready", "w"));
   if (how("pause")) pause();
   else while (sem_wait(&posted)) {}
 }
+
+// Run it with a fault on its free.
+STORY(server_idles) {
+  primary_context();
+  cuMemFree_v2(new_memory());
+  if (!how("in_exit")) return serve();
+  static std::thread server(serve);
+  atexit([] { server.join(); });
+}
+
+STORY(main_leaves_a_stuck_thread) {
+  primary_context(), sem_init(&posted, 0, fixed);
+  std::thread(sem_wait, &posted).detach();
+  pthread_exit(nullptr);
+}
+
+// Exit joins another thread, and not the worker.
+STORY(exit_joins_a_logger) {
+  static std::atomic<bool> stop;
+  primary_context();
+  std::thread worker([memory = new_memory()] {
+    while (!stop) usleep(1000);
+    cuMemFree_v2(memory);
+  });
+  static std::thread logger([] {
+    while (!stop) usleep(20'000);
+    usleep(300'000);
+  });
+  atexit([] { stop = true, logger.join(); });
+  fixed ? (stop = true, worker.join()) : worker.detach();
+}
+
 
 STORY(exit_joins_a_reader) {
   primary_context();
@@ -107,7 +136,8 @@ STORY(exit_stops_a_worker) {
 STORY(rare_poller) {
   static std::atomic<bool> stop, polled;
   std::thread poller([context = primary_context()] {
-    for (; !stop; usleep(700'000)) cuCtxSetCurrent(context), cuStreamQuery(nullptr), polled = true;
+    auto compute = [] { for (clock_t start = clock(); clock() < start + CLOCKS_PER_SEC / 2;) {} };
+    for (; !stop; how("computes") ? compute() : (void)usleep(700'000)) cuCtxSetCurrent(context), cuStreamQuery(nullptr), polled = true;
   });
   while (!polled) usleep(100);
   usleep(250'000);

@@ -247,11 +247,23 @@ pub enum Notice {
     Gap,
     /// Python's script has ended, and the interpreter waits for its other threads.
     PythonJoins,
+    /// SIGINT has the handler that Python always sets, which the program is not waiting for.
+    PlainInterrupt,
 }
 
 impl Notice {
-    pub const ALL: [Notice; 8] = {
+    pub const ALL: [Notice; 9] = {
         use Notice::*;
-        [CannotJudge, BlindSpot, KernelSkipped, Say, Name, Catches, Gap, PythonJoins]
+        [
+            CannotJudge,
+            BlindSpot,
+            KernelSkipped,
+            Say,
+            Name,
+            Catches,
+            Gap,
+            PythonJoins,
+            PlainInterrupt,
+        ]
     };
 }

@@ -7,7 +7,8 @@ use std::time::Duration;
 /// to block would never end.
 pub const SPIN: Duration = Duration::from_millis(30);
 
-/// The driver's shutdown waits for a thread that has used CUDA, if its own timer wakes it this soon.
+/// The driver's shutdown waits for a thread that has used CUDA, if its own timer wakes it this soon,
+/// or for this much of its CPU time.
 pub const LONGEST_NAP: Duration = Duration::from_secs(1);
 /// After that it waits only for naps that end this soon after shutdown was due.
 pub const FURTHER_NAPS: Duration = Duration::from_millis(100);

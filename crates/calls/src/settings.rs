@@ -24,6 +24,8 @@ pub const NOTES_VAR: &str = "CUEXIT_NOTES";
 /// Ends the path of the note that says why a process could not report. Any other ends in the id of a
 /// process that crashed, and has the number of the signal.
 pub const LOST_NOTE: &str = "lost";
+/// Follows the signal in the note of a crash.
+pub const IN_EXIT: &str = " in exit";
 /// Starts the path of a note, in a lab's folder, from a process that cannot tell which run it is in.
 pub const ANY_RUN: &str = "any-";
 /// Set in the tag of a stand-in's stub, which jumps to `cuexitEntry` with its version in `r10`.

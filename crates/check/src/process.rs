@@ -41,6 +41,8 @@ pub struct Suspects {
     pub stage: Stage,
     /// A call or a callback is outstanding, so the process may be waiting for the GPU.
     pub awaits_gpu: bool,
+    /// It handles SIGINT only because Python does.
+    pub has_plain_interrupt: bool,
     /// The call that it keeps making, and that keeps failing.
     pub retrying: Option<&'static str>,
 }
@@ -50,6 +52,7 @@ pub(crate) struct Process {
     pub world: World,
     findings: Findings,
     judgement: Judgement,
+    has_plain_interrupt: bool,
 }
 
 impl Process {
@@ -100,6 +103,7 @@ impl Process {
             Notice::Name => self.judgement.trace.name(text),
             Notice::Gap => self.findings.gap(text),
             Notice::PythonJoins => self.world.python_joins = true,
+            Notice::PlainInterrupt => self.has_plain_interrupt = true,
             Notice::Catches => {}
         }
     }
@@ -137,6 +141,7 @@ impl Process {
         Suspects {
             thread,
             stage,
+            has_plain_interrupt: self.has_plain_interrupt,
             retrying: endless.map(|failure| failure.site.name()),
             awaits_gpu: world.has_open_call() || world.order.may_call_back(),
         }

@@ -1,6 +1,6 @@
 //! The reading end of a run's event logs, one for each process, and the checker that they all feed.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::linux::net::SocketAddrExt;
@@ -8,7 +8,7 @@ use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
-use cuexit_calls::{Event, log, tasks};
+use cuexit_calls::{Event, Phase, log, tasks};
 use cuexit_check::{Ending, Options};
 use nix::sys::socket::sockopt::PeerCredentials;
 use nix::sys::socket::{MsgFlags, getsockopt, send};
@@ -16,7 +16,7 @@ use nix::unistd::geteuid;
 use std::path::Path;
 
 use crate::log_memory::LogMemory;
-use crate::notes::Notes;
+use crate::notes::{Crash, Notes};
 use crate::procfs;
 use crate::stall::StallWatch;
 use crate::{Observer, ProcessReport};
@@ -49,6 +49,9 @@ pub struct Logs {
     pub open: Vec<Log>,
     /// The number and id of each process that has ended, with no status known yet.
     ended: VecDeque<(usize, u32)>,
+    /// Whether any process with a log has ended, and the signals that such processes died of.
+    has_judged: bool,
+    fatal_signals: HashSet<i32>,
     pub notes: Notes,
     pub checker: cuexit_check::Run,
 }
@@ -70,6 +73,8 @@ impl Logs {
             notes: Notes::new(folder, &socket_name),
             socket_name,
             ended: VecDeque::new(),
+            has_judged: false,
+            fatal_signals: HashSet::new(),
             arriving: Vec::new(),
             open: Vec::new(),
             checker: cuexit_check::Run::new(options),
@@ -180,14 +185,35 @@ impl Logs {
         {
             self.end(
                 number,
-                &self.notes.crash_of(pid).map_or(Ending::Unknown, Ending::Signalled),
+                &self
+                    .notes
+                    .crash_of(pid)
+                    .map_or(Ending::Unknown, |it| Ending::Signalled(it.signal)),
                 observer,
             );
         }
     }
 
     fn end(&mut self, number: usize, ending: &Ending, observer: &mut dyn Observer) {
+        if let Ending::Signalled(signal) = *ending {
+            self.fatal_signals.insert(signal);
+        }
+        self.has_judged = true;
         self.checker.end(number, ending, |call, stacks| observer.call(number, call, stacks));
+    }
+
+    /// Adds the processes that crashed before any CUDA call of their own.
+    fn judge_other_crashes(&mut self) {
+        for Crash { pid, signal, in_exit } in self.notes.other_crashes() {
+            // A death test aborts on purpose, and a launcher dies of what its child died of.
+            let is_meant = signal == libc::SIGABRT || self.fatal_signals.contains(&signal);
+            if self.has_judged && (in_exit || !is_meant) {
+                let number = self.checker.add_process(pid);
+                let phase = if in_exit { Phase::Handlers } else { Phase::Running };
+                self.checker.feed(number, &Event::Phase { thread: pid, phase }, |_, _| {});
+                self.checker.end(number, &Ending::Signalled(signal), |_, _| {});
+            }
+        }
     }
 
     /// Has each live process finish its GPU work and start no more, so that it is safe to kill.
@@ -211,6 +237,7 @@ impl Logs {
         observer: &mut dyn Observer,
     ) -> Vec<ProcessReport> {
         self.judge_ended(0, observer);
+        self.judge_other_crashes();
         let judgements = self.checker.into_judgements(program_failed).into_iter();
         judgements.map(|(pid, judgement)| ProcessReport { pid, judgement }).collect()
     }

@@ -1,12 +1,20 @@
 //! The notes that a run's processes leave in the lab's folder, where a log cannot say it.
 
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use cuexit_calls::settings::{ANY_RUN, LOST_NOTE};
+use cuexit_calls::settings::{ANY_RUN, IN_EXIT, LOST_NOTE};
 
 pub struct Notes {
     /// What the path of each starts with.
     pub start: PathBuf,
+}
+
+pub struct Crash {
+    pub pid: u32,
+    pub signal: i32,
+    /// False if that is not known.
+    pub in_exit: bool,
 }
 
 fn take(path: PathBuf) -> Option<String> {
@@ -24,9 +32,21 @@ impl Notes {
         [self.start.as_os_str(), end.as_ref()].join("".as_ref()).into()
     }
 
-    /// The signal that its parent saw this process crash with.
-    pub fn crash_of(&self, pid: u32) -> Option<i32> {
-        take(self.path(&pid.to_string()))?.parse().ok()
+    pub fn crash_of(&self, pid: u32) -> Option<Crash> {
+        let text = take(self.path(&pid.to_string()))?;
+        let signal = text.trim_end_matches(IN_EXIT).parse().ok()?;
+        Some(Crash { pid, signal, in_exit: text.ends_with(IN_EXIT) })
+    }
+
+    /// Those that nobody has asked for.
+    pub fn other_crashes(&self) -> impl Iterator<Item = Crash> {
+        let entries = std::fs::read_dir(self.start.with_file_name("")).into_iter().flatten();
+        entries.filter_map(|entry| {
+            let path = entry.ok()?.path();
+            let pid =
+                path.as_os_str().as_bytes().strip_prefix(self.start.as_os_str().as_bytes())?;
+            self.crash_of(str::from_utf8(pid).ok()?.parse().ok()?)
+        })
     }
 
     /// Why a process could not report.

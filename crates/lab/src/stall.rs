@@ -70,6 +70,22 @@ impl Look<'_> {
             .or_else(|| self.threads().next())
     }
 
+    /// That begins exit too, as `pthread_exit` does.
+    pub fn main_has_ended(&self) -> bool {
+        Task::of(self.pid, self.pid).is_none()
+    }
+
+    /// What the suspect is blocked on. Before exit, only a wait that could be a hang is of interest.
+    pub fn long_wait(&self) -> Option<String> {
+        let wait = self.suspect()?.wait();
+        let is_of_interest = match self.suspects.stage {
+            Stage::Running => false,
+            Stage::Exiting => wait != Wait::Nothing,
+            _ => self.hang_at_deadline().is_some(),
+        };
+        is_of_interest.then(|| self.describe(wait))
+    }
+
     /// Whether only a thread of the same process, or a signal, can end the wait.
     fn is_endless(&self, wait: Wait) -> bool {
         match wait {
@@ -103,15 +119,9 @@ impl Look<'_> {
         let has_timer = self.alarm_is_set && handled & mask(&[SIGALRM]) != 0
             || handled != 0 && procfs::has_posix_timer(self.pid);
         let has_children = || !procfs::children(Pid::from_raw(self.pid as i32)).is_empty();
-        // An exit that has to be told to end once more has hung. Python always handles SIGINT.
-        let no_excuse = match self.suspects.stage {
-            Stage::Exiting => mask(&[SIGINT, SIGTERM, SIGHUP, SIGQUIT]),
-            Stage::PythonJoins => mask(&[SIGINT]),
-            _ => 0,
-        };
-        let from_others = handled & !no_excuse & !mask(&[SIGALRM, SIGCHLD, SIGWINCH, SIGURG]);
-        let has_sender =
-            || self.is_attached && self.suspects.stage != Stage::Exiting || self.has_active_peer();
+        let plain = if self.suspects.has_plain_interrupt { mask(&[SIGINT]) } else { 0 };
+        let from_others = handled & !plain & !mask(&[SIGALRM, SIGCHLD, SIGWINCH, SIGURG]);
+        let has_sender = || self.is_attached || self.has_active_peer();
         has_timer
             || handled & mask(&[SIGCHLD]) != 0 && has_children()
             || from_others != 0 && has_sender()
@@ -134,7 +144,7 @@ impl Look<'_> {
                 && !waits.iter().any(|wait| matches!(wait, Wait::Nothing | Wait::Unknown));
             return is_left_to_driver.then(|| (ONLY_DRIVER.into(), 0));
         };
-        if self.suspects.stage == Stage::Running {
+        if self.suspects.stage == Stage::Running && !self.main_has_ended() {
             return None;
         }
         let (last, its_wait) = suspect.held_up_by();
@@ -159,7 +169,7 @@ impl Look<'_> {
 }
 
 /// After `pthread_exit` in `main`, a process ends with its last thread. The driver's never end.
-pub const ONLY_DRIVER: &str = "the driver's threads, which are all that is left";
+const ONLY_DRIVER: &str = "the driver's threads, which are all that is left";
 
 /// Watches one process. Replace it whenever that process logs an event.
 pub struct StallWatch {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use cuexit_calls::limits;
 use cuexit_calls::tasks::{self, Wait};
-use cuexit_check::{Ending, Stage};
+use cuexit_check::Ending;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, waitpid};
@@ -16,7 +16,7 @@ use crate::keeper::Keeper;
 use crate::logs::Logs;
 use crate::output::Output;
 use crate::spawn::Child;
-use crate::stall::{self, Look, ONLY_DRIVER};
+use crate::stall::{self, Look};
 use crate::{Error, Job, Mode, Observer, Outcome, procfs, signals};
 
 /// The longest pause between two reads of the logs. A busy program fills one in about this time.
@@ -182,16 +182,15 @@ impl Watch<'_> {
                 log.stall.sample(&look)
             };
             if let Some(blocked_on) =
-                stall.filter(|it| it == ONLY_DRIVER || checker.is_in_teardown(log.number))
+                stall.filter(|_| look.main_has_ended() || checker.is_in_teardown(log.number))
             {
                 let thread = suspects.thread.unwrap_or(log.pid);
                 log.verdict = Some(Ending::Stalled { thread, blocked_on: blocked_on.clone() });
                 return self.stop(Outcome::Hung { blocked_on });
             }
             if !self.has_mentioned_wait
-                && suspects.stage != Stage::Running
                 && log.stall.quiet_since.elapsed() >= MENTION_AFTER
-                && let Some(blocked_on) = look.hang_at_deadline()
+                && let Some(blocked_on) = look.long_wait()
                 && checker.is_in_teardown(log.number)
             {
                 self.has_mentioned_wait = true;

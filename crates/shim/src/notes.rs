@@ -1,4 +1,4 @@
-//! What a process tells the lab with no log: that it could not report, or that its child crashed.
+//! What a process tells the lab with no log: that it could not report, or that it or its child crashed.
 
 use std::ffi::{CStr, OsStr};
 use std::io::Write;
@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use cuexit_calls::settings::{self, ANY_RUN, LOST_NOTE, NOTES_VAR};
+use cuexit_calls::settings::{self, ANY_RUN, IN_EXIT, LOST_NOTE, NOTES_VAR};
 use cuexit_calls::{CRASHES, tasks};
 
 use crate::stack::objects::Objects;
@@ -26,15 +26,15 @@ pub fn lost(why: &str) {
     }
 }
 
-/// Only a parent hears of a crash that no handler could see. It takes no memory, since programs wait
-/// for their children in signal handlers.
-pub fn child_died(pid: i32, signal: i32) {
+/// A process with no log says so itself. Only a parent hears of a crash that no handler could see.
+/// It takes no memory, since it runs in signal handlers.
+pub fn crashed(pid: i32, signal: i32, in_exit: bool) {
     if CRASHES.iter().all(|(crash, _)| *crash != signal) {
         return;
     }
-    let (mut name, mut path, mut text) = ([0u8; 32], [0u8; 1024], [0u8; 8]);
+    let (mut name, mut path, mut text) = ([0u8; 32], [0u8; 1024], [0u8; 16]);
     let _ = write!(&mut name[..], "{NOTES_VAR}");
-    let _ = write!(&mut text[..], "{signal}");
+    let _ = write!(&mut text[..], "{signal}{}", if in_exit { IN_EXIT } else { "" });
     // SAFETY: each buffer ends in zeros that nothing overwrites, and `getenv` gives a C string.
     unsafe {
         let (start, errno) = (libc::getenv(name.as_ptr().cast()), *libc::__errno_location());

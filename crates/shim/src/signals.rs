@@ -11,7 +11,7 @@ use libc::{SIG_DFL, SIG_IGN, sighandler_t};
 
 use crate::interpose::real_sigaction;
 use crate::process::Process;
-use crate::{exit, process, thread};
+use crate::{exit, notes, process, thread};
 
 /// On an alternate stack with less room than this, no stack is walked before the program's handler.
 const ROOM_TO_WALK: usize = 16 << 10;
@@ -124,7 +124,13 @@ pub fn leave_handler() {
 }
 
 fn log(number: c_int, handled: bool, context: &libc::ucontext_t) {
-    let Some(process) = process::existing() else { return };
+    let Some(process) = process::existing() else {
+        // A forked child has its parent's handlers.
+        if !handled {
+            notes::crashed(std::process::id() as i32, number, exit::phase() > Phase::Running);
+        }
+        return;
+    };
     let thread = thread::id();
     if exit::python_began_finalizing() {
         process.log(&Event::Phase { thread: process.pid, phase: Phase::Interpreter });

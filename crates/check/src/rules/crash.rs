@@ -75,7 +75,7 @@ pub fn check(
             && !cleanup.has_destructor(site.stack)
             && cleanup.has_ordinary_failure()
     };
-    let exiting = world.phase > Phase::Running;
+    let exiting = site.phase > Phase::Running;
     let failed = world.last_failure.filter(|it| cleanup.includes(it) && (exiting || !gives_up()));
     let failed_in_exit = world.last_failure.filter(|it| it.site.phase > Phase::Running);
     let inside = open.iter().find(|it| {

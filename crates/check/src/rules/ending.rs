@@ -61,7 +61,11 @@ pub fn check(cleanup: Cleanup<'_>, ending: &Ending, findings: &mut Findings) {
 
 /// Also adds the place of the failure.
 pub(super) fn when(world: &World, failure: Option<Failure>, draft: &mut Draft<'_>) -> String {
-    let Some(failure) = failure else { return "during exit".into() };
+    let Some(failure) = failure else {
+        let is_before_handlers = world.phase == Phase::Running;
+        return if is_before_handlers { "as exit waited for its threads" } else { "during exit" }
+            .into();
+    };
     draft.place(
         if failure.is_release { "the release failed here" } else { "the call failed here" },
         failure.site,

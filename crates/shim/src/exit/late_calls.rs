@@ -3,7 +3,7 @@
 //! The call is held. If the exiting thread then waits, in any way, the call is let go, since it may be
 //! what exit waits for. If exit gets to the driver's shutdown instead, the call is still open in the log.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use cuexit_calls::tasks::{self, Task, Wait};
@@ -18,6 +18,18 @@ pub const POLL: Duration = Duration::from_micros(250);
 /// The shim's own wait before the driver's shutdown, and the driver's, are not the program's.
 static SHUTDOWN_IS_DUE: AtomicBool = AtomicBool::new(false);
 
+/// The last step of exit that was seen to poll or spin.
+static LOOPS_IN: AtomicU32 = AtomicU32::new(0);
+/// How often the exiting thread has yielded its core.
+static YIELDS: AtomicU32 = AtomicU32::new(0);
+
+/// A loop that yields gets little CPU time on a loaded machine, so its rounds are counted.
+pub fn note_yield() {
+    if phase() >= Phase::ThreadLocals && thread::id() == exiting_thread() {
+        YIELDS.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
 /// Watches the exiting thread for one thread that is held.
 pub struct ExitWatch {
     thread: &'static Thread,
@@ -25,12 +37,13 @@ pub struct ExitWatch {
     since: Option<(u32, ThreadId, Duration)>,
     /// How often that thread had blocked, when it was first seen asleep.
     sleeps: Option<u64>,
+    yields: u32,
     shutdown_began: Option<Instant>,
 }
 
 impl ExitWatch {
     pub fn new(thread: &'static Thread) -> ExitWatch {
-        ExitWatch { thread, since: None, sleeps: None, shutdown_began: None }
+        ExitWatch { thread, since: None, sleeps: None, yields: 0, shutdown_began: None }
     }
 
     pub fn applies(&self) -> bool {
@@ -50,7 +63,7 @@ impl ExitWatch {
                 > limits::LAST_RESORT;
         }
         let step = STEP.load(Ordering::Relaxed);
-        if self.thread.passes_in.get() == step {
+        if [self.thread.passes_in.get(), LOOPS_IN.load(Ordering::Relaxed)].contains(&step) {
             return true;
         }
         let Some(exiting) = Task::of(self.thread.process.pid, exiting_thread()) else {
@@ -59,22 +72,25 @@ impl ExitWatch {
         let (task, wait) = exiting.held_up_by();
         if self.since.is_none_or(|(then, thread, _)| (then, thread) != (step, task.id)) {
             (self.since, self.sleeps) = (Some((step, task.id, task.cpu_time)), None);
+            self.yields = YIELDS.load(Ordering::Relaxed);
         }
         let waits = match wait {
             _ if task.id == self.thread.id() => true,
             Wait::Nothing => {
-                self.since.is_some_and(|(.., start)| task.cpu_time >= start + limits::SPIN)
+                YIELDS.load(Ordering::Relaxed).wrapping_sub(self.yields) > 1
+                    || self.since.is_some_and(|(.., start)| task.cpu_time >= start + limits::SPIN)
             }
             // One sleep is only a hope. A second is a loop, which looks at something in between.
+            // Another thread may also have been asleep when exit told it to stop.
             Wait::Sleep => {
                 let now = task.sleeps();
-                *self.sleeps.get_or_insert(now) != now
+                now > *self.sleeps.get_or_insert(now) + u64::from(task.id != exiting.id)
             }
             _ => true,
         };
         // Holding each call for a round of such a loop could make the loop give up.
         if waits && task.id != self.thread.id() && matches!(wait, Wait::Nothing | Wait::Sleep) {
-            self.thread.passes_in.set(step);
+            LOOPS_IN.store(step, Ordering::Relaxed);
         }
         // What was seen may have been a later step, or the shim's own wait.
         waits && STEP.load(Ordering::Acquire) == step
@@ -114,7 +130,11 @@ pub fn before_shutdown() {
             let further = limits::FURTHER_NAPS.saturating_sub(start.elapsed());
             match task.wait() {
                 _ if caller.is_some_and(|it| it.is_held.load(Ordering::Acquire)) => false,
-                Wait::Nothing => task.cpu_time < first.cpu_time + limits::SPIN,
+                Wait::Nothing => {
+                    task.cpu_time
+                        < first.cpu_time
+                            + if caller.is_some() { limits::LONGEST_NAP } else { limits::SPIN }
+                }
                 _ if caller.is_none() => false,
                 Wait::Unknown => !further.is_zero(),
                 _ => {

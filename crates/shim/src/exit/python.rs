@@ -68,32 +68,58 @@ pub fn is_finalizing() -> bool {
     API.get().is_some_and(|api| (api.is_finalizing)() != 0)
 }
 
-/// Its few references are kept for good.
+impl Api {
+    /// The GIL must be held.
+    unsafe fn checked(&self, object: Object) -> Option<Object> {
+        // SAFETY: the caller's promise.
+        unsafe { (self.clear_error)() };
+        (object != 0).then_some(object)
+    }
+
+    /// Gives the module too. The GIL must be held, and the few references are kept for good.
+    unsafe fn attribute(&self, module: &CStr, name: &CStr) -> Option<(Object, Object)> {
+        // SAFETY: the caller's promise, and no object is used if the call that gave it failed.
+        unsafe {
+            let module = self.checked((self.import)(module.as_ptr()))?;
+            Some((module, self.checked((self.get)(module, name.as_ptr()))?))
+        }
+    }
+
+    /// The GIL must be held.
+    unsafe fn report_plain_interrupt(&self) {
+        // SAFETY: as in `attribute`.
+        unsafe {
+            if let Some((_, handler_of)) = self.attribute(c"_signal", c"getsignal")
+                && let Some((_, number)) = self.attribute(c"_signal", c"SIGINT")
+                && let Some((_, plain)) = self.attribute(c"_signal", c"default_int_handler")
+                && self.checked((self.call)(handler_of, number, 0usize)) == Some(plain)
+            {
+                process::log(&Event::Notice {
+                    notice: Notice::PlainInterrupt,
+                    text: String::new(),
+                });
+            }
+        }
+    }
+}
+
 unsafe extern "C-unwind" fn install(_: usize) -> c_int {
     static JOIN: Definition = Definition(b"_shutdown\0", join_threads, NO_ARGUMENTS, 0);
     static BEGIN: Definition = Definition(b"_exit_now\0", handlers_begin, NO_ARGUMENTS, 0);
     let Some(api) = API.get().filter(|_| !is_finalizing()) else { return 0 };
     // SAFETY: the GIL is held, and no object is used if the call that gave it failed.
     unsafe {
-        let checked = |object: Object| {
-            (api.clear_error)();
-            (object != 0).then_some(object)
-        };
-        let attribute = |module: &CStr, name: &CStr| {
-            let module = checked((api.import)(module.as_ptr()))?;
-            Some((module, checked((api.get)(module, name.as_ptr()))?))
-        };
-        if let Some((threading, original)) = attribute(c"threading", c"_shutdown")
-            && let Some(wrapper) = checked((api.new_function)(&JOIN, original, 0))
+        if let Some((threading, original)) = api.attribute(c"threading", c"_shutdown")
+            && let Some(wrapper) = api.checked((api.new_function)(&JOIN, original, 0))
         {
             (api.set)(threading, c"_shutdown".as_ptr(), wrapper);
             (api.clear_error)();
         }
         // The main thread may be waiting for the others already, in the function that was replaced.
-        if let Some((_, register)) = attribute(c"atexit", c"register")
-            && let Some(handler) = checked((api.new_function)(&BEGIN, 0, 0))
+        if let Some((_, register)) = api.attribute(c"atexit", c"register")
+            && let Some(handler) = api.checked((api.new_function)(&BEGIN, 0, 0))
         {
-            checked((api.call)(register, handler, 0usize));
+            api.checked((api.call)(register, handler, 0usize));
         }
     }
     0
@@ -102,7 +128,10 @@ unsafe extern "C-unwind" fn install(_: usize) -> c_int {
 unsafe extern "C-unwind" fn join_threads(original: Object, _: Object) -> Object {
     process::log(&Event::Notice { notice: Notice::PythonJoins, text: String::new() });
     // SAFETY: Python calls this with the GIL, and with the function that it replaced.
-    let result = API.get().map_or(0, |api| unsafe { (api.call)(original, 0usize) });
+    let result = API.get().map_or(0, |api| unsafe {
+        api.report_plain_interrupt();
+        (api.call)(original, 0usize)
+    });
     super::begin_at(Phase::Interpreter);
     result
 }
@@ -110,5 +139,8 @@ unsafe extern "C-unwind" fn join_threads(original: Object, _: Object) -> Object 
 unsafe extern "C-unwind" fn handlers_begin(_: Object, _: Object) -> Object {
     super::begin_at(Phase::Interpreter);
     // SAFETY: Python calls this with the GIL.
-    API.get().map_or(0, |api| unsafe { (api.new_bool)(0) })
+    API.get().map_or(0, |api| unsafe {
+        api.report_plain_interrupt();
+        (api.new_bool)(0)
+    })
 }

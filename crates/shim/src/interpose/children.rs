@@ -12,7 +12,7 @@ unsafe fn reap(status: *mut c_int, wait: impl FnOnce(*mut c_int) -> c_int) -> c_
     // SAFETY: the kernel has just written there.
     if let Some(status) = (pid > 0).then(|| unsafe { *status }).filter(|it| libc::WIFSIGNALED(*it))
     {
-        notes::child_died(pid, libc::WTERMSIG(status));
+        notes::crashed(pid, libc::WTERMSIG(status), false);
     }
     pid
 }
@@ -49,7 +49,7 @@ unsafe extern "C-unwind" fn waitid(
                 .as_ref()
                 .filter(|it| [libc::CLD_KILLED, libc::CLD_DUMPED].contains(&it.si_code))
         {
-            notes::child_died(info.si_pid(), info.si_status());
+            notes::crashed(info.si_pid(), info.si_status(), false);
         }
     }
     result

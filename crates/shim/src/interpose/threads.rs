@@ -1,4 +1,4 @@
-//! To see threads start and be joined.
+//! To see threads start, yield and be joined.
 
 use std::ffi::c_int;
 
@@ -32,6 +32,12 @@ unsafe extern "C-unwind" fn pthread_create(
             false => (routine, data),
         };
     next!(c"pthread_create", out, attributes, routine as usize, data)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn sched_yield() -> c_int {
+    crate::exit::late_calls::note_yield();
+    next!(c"sched_yield")
 }
 
 /// A thread that is joined before exit can make no late call, so only a sweep wants to know of it.

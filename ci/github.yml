@@ -16,7 +16,7 @@ jobs:
     runs-on: ubuntu-22.04
     steps:
       - uses: actions/checkout@v4
-      - run: rustup default 1.95
+      - run: rustup default 1.100
       - run: ci/build built
       - run: built/cuexit run --backend sim --no-skips --junit results/sim.xml --html results/sim.html --artifacts results/artifacts
       - uses: actions/upload-artifact@v4

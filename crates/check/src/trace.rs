@@ -53,7 +53,7 @@ impl Trace {
     }
 
     pub(crate) fn name(&mut self, name: &str) {
-        self.naming = Some(name.into()).filter(|_| !name.contains('@'));
+        self.naming = (!name.contains('@')).then(|| name.into());
     }
 
     #[inline]

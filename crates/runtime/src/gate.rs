@@ -31,7 +31,9 @@ impl Gate {
     /// Lets nobody else in, and waits for those inside while `keep_waiting` says so.
     pub fn close(&self, mut keep_waiting: impl FnMut() -> bool) {
         self.0.fetch_or(CLOSED, AcqRel);
-        while self.0.load(Acquire) >= ONE_INSIDE && keep_waiting() {}
+        while self.0.load(Acquire) >= ONE_INSIDE && keep_waiting() {
+            std::hint::spin_loop();
+        }
         self.0.fetch_or(ABANDONED, AcqRel);
     }
 }

@@ -40,9 +40,7 @@ fn record(path: &Path, args: &ConformArgs, simulator: &Session) -> Result<(), Fa
     template.env.push((cuexit_scenario::CONNECTIONS_VAR.into(), "1".into()));
     let first = args
         .seed
-        .map_or(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u32, |seed| {
-            seed
-        });
+        .unwrap_or(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u32);
     let seeds: Vec<_> = (0..args.count).map(|index| u64::from(first) + u64::from(index)).collect();
 
     let (real, simulated) = (on(&session, &template)?, on(simulator, &template)?);

@@ -51,6 +51,7 @@ unsafe extern "C-unwind" fn __libc_start_main(
 }
 
 #[unsafe(no_mangle)]
+#[allow(invalid_runtime_symbol_definitions, reason = "a handler may end its thread, which unwinds")]
 unsafe extern "C-unwind" fn exit(status: c_int) -> ! {
     crate::exit::begin(status);
     let _: c_int = next!(c"exit", status);

@@ -74,7 +74,7 @@ fn cudarcs_drop_on_a_fresh_thread_is_named_at_the_users_line() {
         finished
             .finds(&["error wrong-context"])
             .says("cuMemFreeAsync returned 201 INVALID_CONTEXT")
-            .says("CudaSlice<T> as core::ops::drop::Drop");
+            .says("CudaSlice<f32> as core::ops::drop::Drop");
         let line = include_str!("findings.rs")
             .lines()
             .position(|line| line.ends_with("// on a fresh thread"))

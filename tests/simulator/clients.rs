@@ -175,11 +175,10 @@ fn a_sweep_finds_the_abort_that_cudarc_had(#[case] version: &str, #[case] status
     built.has_status(0);
     let swept = Folder::new().sweep("sim", &[project.join("target/debug/user").to_str().unwrap()]);
     println!("{}", swept.stderr);
-    assert!(
-        swept
-            .has_status(status)
-            .errors()
-            .iter()
-            .all(|it| it["rule"] == "crash-in-teardown" && it["exit"]["signal"] == "SIGABRT")
-    );
+    let errors = swept.has_status(status).errors();
+    assert!(errors.iter().all(|it| it["rule"] == "crash-in-teardown"));
+    // A second panic, in a drop that the first one unwinds through, aborts.
+    for ending in ["died of SIGABRT after", "a destructor panicked after"] {
+        assert_eq!(swept.stderr.contains(ending), status == 1, "{ending}");
+    }
 }

@@ -45,7 +45,7 @@ fn check_panics(cleanup: Cleanup<'_>, ending: &Ending, findings: &mut Findings) 
     {
         findings.add(world, Rule::CrashInTeardown, site, |draft| {
             draft.place("it panicked here", site);
-            let failure = cleanup.last_failure().map(|it| when(world, Some(it), draft));
+            let failure = cleanup.last_failure().map(|it| when(site.phase, Some(it), draft));
             let when = failure.unwrap_or("and the process failed".into());
             draft.message(format!("a destructor panicked {when}"));
         });
@@ -105,7 +105,7 @@ pub fn check(
                 "before exit, and the program's status hides that".into()
             }
             (None, None) if !exiting => "in a destructor".into(),
-            (None, failure) => when(world, failure, draft),
+            (None, failure) => when(site.phase, failure, draft),
         };
         draft.message(format!("the process died of {signal} {when}"));
     });

@@ -41,7 +41,7 @@ pub fn check(cleanup: Cleanup<'_>, ending: &Ending, findings: &mut Findings) {
     if let Ending::Stalled { thread, blocked_on } = ending {
         let site = Site { thread: *thread, phase: world.phase, ..Site::default() };
         findings.add(world, Rule::HangInTeardown, site, |draft| {
-            let when = when(world, cleanup.last_failure(), draft);
+            let when = when(world.phase, cleanup.last_failure(), draft);
             draft.message(format!("the process hung {when}, blocked on {blocked_on}"));
         });
     }
@@ -60,9 +60,9 @@ pub fn check(cleanup: Cleanup<'_>, ending: &Ending, findings: &mut Findings) {
 }
 
 /// Also adds the place of the failure.
-pub(super) fn when(world: &World, failure: Option<Failure>, draft: &mut Draft<'_>) -> String {
+pub(super) fn when(phase: Phase, failure: Option<Failure>, draft: &mut Draft<'_>) -> String {
     let Some(failure) = failure else {
-        let is_before_handlers = world.phase == Phase::Running;
+        let is_before_handlers = phase == Phase::Running;
         return if is_before_handlers { "as exit waited for its threads" } else { "during exit" }
             .into();
     };
@@ -70,6 +70,6 @@ pub(super) fn when(world: &World, failure: Option<Failure>, draft: &mut Draft<'_
         if failure.is_release { "the release failed here" } else { "the call failed here" },
         failure.site,
     );
-    let exiting = if world.phase > Phase::Running { "during exit, " } else { "" };
+    let exiting = if phase > Phase::Running { "during exit, " } else { "" };
     format!("{exiting}after {}", failure.describe())
 }

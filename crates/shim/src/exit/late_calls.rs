@@ -14,6 +14,8 @@ use crate::process;
 use crate::thread::{self, Thread};
 
 pub const POLL: Duration = Duration::from_micros(250);
+/// One look can catch a thread in a brief wait for a lock, or read its timer just after it woke.
+const IDLE_LOOKS: u32 = 4;
 
 /// The shim's own wait before the driver's shutdown, and the driver's, are not the program's.
 static SHUTDOWN_IS_DUE: AtomicBool = AtomicBool::new(false);
@@ -122,26 +124,25 @@ pub fn before_shutdown() {
     }
     let others =
         tasks::all(process.pid).filter(|it| it.id != me && !process.threads.is_drivers(it.id));
-    let mut pending: Vec<_> = others.map(|task| (task, task.sleeps())).collect();
+    let mut pending: Vec<_> = others.map(|task| (task, task.sleeps(), 0)).collect();
     while !pending.is_empty() && start.elapsed() < limits::LAST_RESORT {
-        pending.retain(|(first, sleeps)| {
+        pending.retain_mut(|(first, sleeps, idle_looks)| {
             let Some(task) = Task::of(process.pid, first.id) else { return false };
             let caller = process.threads.caller(task.id);
             let further = limits::FURTHER_NAPS.saturating_sub(start.elapsed());
-            match task.wait() {
-                _ if caller.is_some_and(|it| it.is_held.load(Ordering::Acquire)) => false,
-                Wait::Nothing => {
-                    task.cpu_time
-                        < first.cpu_time
-                            + if caller.is_some() { limits::LONGEST_NAP } else { limits::SPIN }
-                }
-                _ if caller.is_none() => false,
+            let cpu_time = if caller.is_some() { limits::LONGEST_NAP } else { limits::SPIN };
+            let may_call = match task.wait() {
+                _ if caller.is_some_and(|it| it.is_held.load(Ordering::Acquire)) => return false,
+                Wait::Nothing => task.cpu_time < first.cpu_time + cpu_time,
+                _ if caller.is_none() => return false,
                 Wait::Unknown => !further.is_zero(),
                 _ => {
-                    let is_first = task.sleeps() <= sleeps + u64::from(!first.is_asleep);
+                    let is_first = task.sleeps() <= *sleeps + u64::from(!first.is_asleep);
                     naps::ends_within(&task, if is_first { limits::LONGEST_NAP } else { further })
                 }
-            }
+            };
+            *idle_looks += u32::from(!may_call);
+            *idle_looks < IDLE_LOOKS
         });
         if !pending.is_empty() {
             std::thread::sleep(POLL);

@@ -57,6 +57,16 @@ fn a_limit_on_file_sizes_does_no_harm() {
         .has_status(0);
 }
 
+#[test]
+fn a_constructor_may_wait_for_a_thread() {
+    let folder = Folder::new();
+    let flags = ["-shared", "-fPIC", "-pthread", &source("waiting_constructor.cc"), "-o"];
+    compile(Command::new("c++").args(flags).arg(folder.path("l.so")));
+    let script = "from ctypes import CDLL; CDLL('libcuda.so.1').cuInit(0); CDLL('libstdc++.so.6'); \
+                  CDLL('./l.so')";
+    folder.check(&backend(), &["--timeout", "20", "python3", "-c", script]).has_status(0);
+}
+
 const HAS: &str = "import ctypes, sys; driver = ctypes.CDLL('libcuda.so.1'); driver.cuInit(0); \
                    print(*[hasattr(driver, name) for name in sys.argv[1:]])";
 

@@ -15,6 +15,16 @@ macro_rules! next {
     ($name:literal $(, $arg:expr)*) => {{
         use std::sync::atomic::AtomicUsize;
         static ADDRESS: AtomicUsize = AtomicUsize::new(0);
+        // A lookup takes the loader's lock. Later on, a library's constructor may hold that while it
+        // waits for this thread.
+        #[used]
+        #[unsafe(link_section = ".init_array")]
+        static AT_LOAD: extern "C" fn() = {
+            extern "C" fn look_up() {
+                $crate::interpose::address_of(&ADDRESS, $name);
+            }
+            look_up
+        };
         // SAFETY: the arguments are the program's own, for the function of this name.
         unsafe { $crate::interpose::call_next(&ADDRESS, $name, &[$($arg as u64),*]) as _ }
     }};
@@ -28,12 +38,18 @@ mod threads;
 pub use exit::{real_at_thread_exit, real_on_exit};
 pub use signals::real_sigaction;
 
-unsafe fn call_next(cache: &AtomicUsize, name: &CStr, args: &[u64]) -> u64 {
+/// Another library's constructor may need it before the shim's has run.
+fn address_of(cache: &AtomicUsize, name: &CStr) -> usize {
     let mut address = cache.load(Ordering::Relaxed);
     if address == 0 {
         address = symbols::find(libc::RTLD_NEXT, name);
         cache.store(address, Ordering::Relaxed);
     }
+    address
+}
+
+unsafe fn call_next(cache: &AtomicUsize, name: &CStr, args: &[u64]) -> u64 {
+    let address = address_of(cache, name);
     if address == 0 {
         return libc::ENOSYS as u64;
     }

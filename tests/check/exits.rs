@@ -10,10 +10,11 @@ use rstest::rstest;
 use crate::support::{Finished, Folder, backend, wait_until};
 use crate::{program, source};
 
-/// `timeout` is outside, since cuexit's own deadline would find the hang too.
+/// `timeout` is outside, since cuexit's own deadline would find the hang too. It sends SIGTERM, which
+/// cuexit passes on: SIGKILL would leave the program holding the test's pipes.
 fn unattended(backend: &str, command: &str) -> Finished {
     let check = format!("cuexit check --backend {backend} --report report.json");
-    Folder::new().shell(&format!("timeout -s KILL 25 {check} -- {command} >&2"))
+    Folder::new().shell(&format!("timeout -k 5 25 {check} -- {command} >&2"))
 }
 
 fn play(story: &str, variant: &str, how: &str) -> Finished {

@@ -175,8 +175,14 @@ fn a_sweep_finds_the_abort_that_cudarc_had(#[case] version: &str, #[case] status
     built.has_status(0);
     let swept = Folder::new().sweep("sim", &[project.join("target/debug/user").to_str().unwrap()]);
     println!("{}", swept.stderr);
-    let errors = swept.has_status(status).errors();
-    assert!(errors.iter().all(|it| it["rule"] == "crash-in-teardown"));
+    for error in swept.has_status(status).errors() {
+        assert_eq!(error["rule"], "crash-in-teardown");
+        if error["message"].as_str().unwrap().starts_with("a destructor panicked") {
+            assert_eq!(error["exit"]["code"], 101);
+        } else {
+            assert_eq!(error["exit"]["signal"], "SIGABRT");
+        }
+    }
     // A second panic, in a drop that the first one unwinds through, aborts.
     for ending in ["died of SIGABRT after", "a destructor panicked after"] {
         assert_eq!(swept.stderr.contains(ending), status == 1, "{ending}");
